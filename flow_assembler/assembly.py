@@ -1,0 +1,85 @@
+"""From a flow to its outcome: the pipeline, and then the components."""
+
+from collections.abc import Callable, Mapping
+
+from flow_assembler.canonical import CanonicalFlow, canonicalize
+from flow_assembler.components.answers import Answer, Finding
+from flow_assembler.components.catalog import load_policy
+from flow_assembler.diagnostics import Report, label, shorten
+from flow_assembler.errors import FlowError
+from flow_assembler.graph import Graph
+from flow_assembler.outcomes import Outcome
+from flow_assembler.pipeline import build_structure
+from flow_assembler.pipeline.nodes import Node
+from flow_assembler.reading import Flow
+from flow_assembler.redaction import scrub, secrets_of
+from flow_assembler.settings import Settings, load_settings
+from flow_assembler.timings import Stopwatch
+
+# Constructs the vertices that have code. After an answer with no verdict it may leave out the rest.
+Instantiator = Callable[[Graph, Mapping[str, Node]], Mapping[str, Answer]]
+
+_LONGEST_CAUSE = 600
+_NO_CODE = Finding(
+    code="missing-code",
+    cause="holds no code, as in flows saved before Langflow 1.0",
+    hint="Replace it with a current component in Langflow.",
+    field="code",
+)
+
+
+def assemble(flow: Flow, *, instantiate: bool = True, settings: Settings | None = None) -> Outcome:
+    """Runs the whole pipeline in this process. A bad flow is an outcome, not an exception.
+
+    Instantiation executes the flow's Python here, with no limit on time or memory.
+    """
+    settings = settings or load_settings()
+    return assemble_with(flow, settings, _in_this_process(settings) if instantiate else None)
+
+
+def assemble_with(flow: Flow, settings: Settings, instantiator: Instantiator | None) -> Outcome:
+    try:
+        canonical = canonicalize(flow, settings)
+    except FlowError as error:
+        return Outcome.judge([error.diagnostic])
+    return assemble_canonical(canonical, settings, instantiator, Stopwatch()).named(canonical.name)
+
+
+def assemble_canonical(
+    flow: CanonicalFlow, settings: Settings, instantiator: Instantiator | None, watch: Stopwatch
+) -> Outcome:
+    graph, report, nodes = build_structure(flow, load_policy(settings), watch)
+    if graph and instantiator:
+        graph = _with_components(graph, instantiator(graph, nodes), report)
+        watch.lap("instantiate")
+    return Outcome.judge(report, flow.hash, graph)
+
+
+def vertices_with_code(graph: Graph) -> list[str]:
+    return [vertex.id for vertex in graph.vertices if vertex.source_sha256]
+
+
+def _in_this_process(settings: Settings) -> Instantiator:
+    def instantiate(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Answer]:
+        from flow_assembler.components.construction import TrialGraph, construct  # Imports lfx.
+
+        vertex_ids = vertices_with_code(graph)
+        trial = TrialGraph(settings.storage_root).load(graph.to_json())
+        return dict(zip(vertex_ids, construct(trial, vertex_ids), strict=True))
+
+    return instantiate
+
+
+def _with_components(graph: Graph, answers: Mapping[str, Answer], report: Report) -> Graph:
+    secrets = secrets_of(graph) if any(answer.findings for answer in answers.values()) else set()
+    vertices = []
+    unanswered = Answer()
+    for vertex in graph.vertices:
+        answer = answers.get(vertex.id, unanswered)
+        for finding in answer.findings if vertex.source_sha256 else [_NO_CODE]:
+            cause = shorten(scrub(finding.cause, secrets), _LONGEST_CAUSE).rstrip(".")
+            message = f"{label(vertex.display_name, vertex.id)} {cause}."
+            hint = finding.hint and scrub(finding.hint, secrets)
+            report.add(finding.code, message, hint, vertex_id=vertex.id, field=finding.field, line=finding.line)
+        vertices.append(vertex.model_copy(update={"component": answer.component}))
+    return graph.model_copy(update={"vertices": vertices})

@@ -1,0 +1,52 @@
+"""The table of diagnostic codes. It feeds docs/diagnostics.md; a code never changes its meaning."""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning", "note"]
+
+
+class Code(NamedTuple):
+    severity: Severity
+    meaning: str
+    # The job ended with no verdict on the flow: its status is `failed`, and nothing is cached.
+    no_verdict: bool = False
+
+
+CODES: dict[str, Code] = {
+    "unreadable-file": Code("error", "A file, folder or ZIP could not be read."),
+    "invalid-json": Code("error", "The input is not JSON, or holds an integer beyond 64 bits."),
+    "not-a-flow": Code("error", "The JSON does not hold exactly one flow with `nodes` and `edges`."),
+    "limit-exceeded": Code("error", "The input is past a limit. The hint names the setting."),
+    "malformed-node": Code("error", "A node lacks a part that Langflow always saves."),
+    "duplicate-node-id": Code("error", "Several nodes have one id."),
+    "malformed-edge": Code("error", "An edge's ends or handles cannot be read."),
+    "edge-repaired": Code("warning", "An edge is in an old or inconsistent form, and was understood anyway."),
+    "group-proxy-broken": Code("error", "A group passes an edge or a value to a member or field that it lacks."),
+    "group-output-guessed": Code("warning", "An edge out of a group names no member, and several could be meant."),
+    "component-migrated": Code("note", "The component's type has a new name."),
+    "component-name-ambiguous": Code("warning", "An old type name has several successors, so it was kept."),
+    "component-updated": Code("note", "Custom components are off, so the installed code replaced the saved code."),
+    "blocked-component": Code("error", "The operator has blocked this component."),
+    "custom-code-forbidden": Code("error", "Custom components are off, and the code is not trusted."),
+    "unknown-vertex": Code("error", "An edge names a component that is not in the flow."),
+    "invalid-handles": Code("error", "The types at the two ends of an edge do not meet."),
+    "no-matched-type": Code("error", "The source has no such output, or the output no longer gives a fitting type."),
+    "unknown-input": Code("warning", "An edge leads to a field that the target lacks, so it carries nothing."),
+    "input-type-mismatch": Code("warning", "The field that an edge leads to does not take the edge's type."),
+    "input-overfilled": Code("warning", "Several edges lead into a field that holds one value. The last wins."),
+    "invalid-field-type": Code("error", "A field has a type that Langflow does not know."),
+    "invalid-field-value": Code("error", "A field's value cannot be converted to the field's type."),
+    "unsafe-file-path": Code("error", "A file's path has a `..` segment."),
+    "unusual-file-path": Code("warning", "A relative path is not `<flow id>/<name>`, so lfx will refuse it at run time."),
+    "required-input-missing": Code("warning", "A shown, required field has no value and no link."),
+    "missing-code": Code("error", "The node holds no component code."),
+    "missing-package": Code("error", "The component imports a package that is not installed."),
+    "component-error": Code("error", "The component's code does not compile, or raised while being constructed."),
+    "stale-output": Code("warning", "A saved output calls a method that the component's class lacks."),
+    "component-noisy": Code("warning", "The component flooded standard output or error. The text was discarded."),
+    "component-patched-runtime": Code("warning", "The component changed lfx or Python's builtins for its process."),
+    "component-timeout": Code("error", "The component, or the whole job, ran out of time.", no_verdict=True),
+    "component-crashed": Code("error", "The component ended its process or ran out of memory.", no_verdict=True),
+    "attempts-exhausted": Code("error", "Every worker that took the job died.", no_verdict=True),
+    "internal-error": Code("error", "The worker could not do the job, through no fault of the flow.", no_verdict=True),
+}

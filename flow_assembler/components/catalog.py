@@ -1,0 +1,144 @@
+"""The installed components: their names, old and new, and their source. Each part is read when first needed."""
+
+import ast
+import logging
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from flow_assembler.components import installation
+from flow_assembler.pipeline.policy import Policy, Source
+from flow_assembler.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+# Types that were renamed before lfx kept a table of such changes.
+_EARLY_NAMES = {
+    "Prompt": "Prompt Template",
+    "parser": "ParserComponent",
+    "TavilyAISearch": "TavilySearchComponent",
+    "TavilySearchToolComponent": "TavilySearchComponent",
+}
+
+
+class _Entry(NamedTuple):
+    name: str
+    class_name: str
+    display_name: str | None
+    bundle: str
+    source: Source
+
+
+@lru_cache(maxsize=8)
+def load_policy(settings: Settings) -> Policy:
+    return Policy(settings, load_catalog(settings))
+
+
+@lru_cache(maxsize=8)
+def load_catalog(settings: Settings) -> "InstalledCatalog":
+    return InstalledCatalog(settings)
+
+
+class InstalledCatalog:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @cached_property
+    def migrations(self) -> Mapping[str, list[str]]:
+        table = installation.lfx_data("extension/migration/migration_table.json")
+        successors = {entry["name"]: entry["candidates"] for entry in table["ambiguous_bare_names"]}
+        for entry in table["entries"]:
+            old = entry.get("bare_class_name") or entry.get("import_path") or entry["legacy_slot"]
+            successors[old] = [entry["target"]]
+        return successors
+
+    @cached_property
+    def code_interpreters(self) -> frozenset[str]:
+        from lfx.utils.flow_validation import CODE_EXECUTION_COMPONENT_TYPES
+
+        return frozenset(CODE_EXECUTION_COMPONENT_TYPES)
+
+    @property
+    def shipped(self) -> list[Source]:
+        """The source of each component in lfx itself."""
+        return [entry.source for entry in self._index]
+
+    def sources_of(self, component_type: str) -> list[Source]:
+        exact, aliases = self._by_name
+        name = _EARLY_NAMES.get(component_type, component_type)
+        if name.startswith("ext:"):
+            slot = name.partition("@")[0]
+            return exact.get(slot) or aliases.get(slot.rpartition(":")[2], [])
+        return exact.get(name) or aliases.get(name, [])
+
+    def is_shipped(self, sha256: str) -> bool:
+        return sha256 in self._shipped_digests
+
+    def is_trusted(self, sha256: str) -> bool:
+        return self.is_shipped(sha256) or sha256 in self._added_digests
+
+    @cached_property
+    def _index(self) -> list[_Entry]:
+        return [
+            _Entry(
+                name,
+                component["metadata"].get("component_class_name") or name,
+                component.get("display_name"),
+                category,
+                Source.of(component["template"]["code"]["value"]),
+            )
+            for category, components in installation.lfx_data("_assets/component_index.json")["entries"]
+            for name, component in components.items()
+        ]
+
+    @cached_property
+    def _added(self) -> list[_Entry]:
+        paths = [*installation.bundle_files(), *installation.operator_files(self._settings)]
+        return [entry for path in paths for entry in _read_entries(path)]
+
+    @cached_property
+    def _shipped_digests(self) -> frozenset[str]:
+        return frozenset(source.sha256 for source in self.shipped)
+
+    @cached_property
+    def _added_digests(self) -> frozenset[str]:
+        return frozenset(entry.source.sha256 for entry in self._added)
+
+    @cached_property
+    def _by_name(self) -> tuple[dict[str, list[Source]], dict[str, list[Source]]]:
+        """Sources by a component's own names, and by the looser names that saved flows also use."""
+        exact: dict[str, list[Source]] = {}
+        aliases: dict[str, list[Source]] = {}
+        for entry in [*self._index, *self._added]:
+            own = [entry.name, f"ext:{entry.bundle}:{entry.class_name}"]
+            loose = [entry.class_name, entry.class_name.removesuffix("Component"), entry.display_name]
+            for table, names in ((exact, own), (aliases, loose)):
+                for name in filter(None, names):
+                    if entry.source not in table.setdefault(name, []):
+                        table[name].append(entry.source)
+        return exact, aliases
+
+
+def _read_entries(path: Path) -> Iterator[_Entry]:
+    """Finds a file's components without running it."""
+    try:
+        source = Source.of(path.read_text(encoding="utf-8-sig"))
+        tree = ast.parse(source.text)
+    except (OSError, ValueError, SyntaxError) as error:
+        logger.warning("Skipped the component file %r: %s", str(path), error, extra={"action": "catalog_skip"})
+        return
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef) and node.bases:
+            name = _constant(node, "name") or node.name
+            yield _Entry(name, node.name, _constant(node, "display_name"), path.parent.name, source)
+
+
+def _constant(owner: ast.ClassDef, name: str) -> str | None:
+    for statement in owner.body:
+        match statement:
+            case ast.Assign([ast.Name(target)], ast.Constant(str(text))) if target == name:
+                return text
+            case ast.AnnAssign(ast.Name(target), _, ast.Constant(str(text))) if target == name:
+                return text
+    return None

@@ -1,0 +1,109 @@
+"""Parses, checks and compiles a component's source, once for each SHA-256. None of the source runs here."""
+
+import __future__
+
+import ast
+import threading
+import warnings
+from dataclasses import dataclass
+from types import CodeType
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
+from lfx.custom import annotation_validation, validate
+
+from flow_assembler.pipeline.policy import Source
+
+FILENAME = "<component>"
+_CACHED_CHARACTERS = 8_000_000
+_SMALLEST_CHARGE = 4_000  # Even a tiny source takes some memory once compiled.
+_MOVED_IMPORTS = (
+    "from langflow import CustomComponent",
+    "from langflow.interface.custom.custom_component import CustomComponent",
+)
+_DEFINITIONS = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef | ast.Assign | ast.AnnAssign
+
+
+class NoComponentClassError(Exception):
+    pass
+
+
+class Import(NamedTuple):
+    module: str
+    name: str | None  # None for `import module`.
+    alias: str | None
+    line: int
+
+
+class Definition(NamedTuple):
+    code: CodeType
+    # For a class: its statement without the methods' bodies, from which lfx learns the outputs' types.
+    outline: ast.ClassDef | None
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """The statements that lfx runs. It passes over all other top-level statements, and so do we."""
+
+    size: int
+    imports: list[Import]
+    definitions: list[Definition]
+    component_classes: list[str]
+    vector_store_classes: frozenset[str]
+
+
+def _charge(compiled: Compiled) -> int:
+    return min(max(compiled.size, _SMALLEST_CHARGE), _CACHED_CHARACTERS)
+
+
+@cached(LRUCache(_CACHED_CHARACTERS, _charge), key=lambda source: source.sha256, lock=threading.Lock())
+def compile_source(source: Source) -> Compiled:
+    text = source.text
+    for moved in _MOVED_IMPORTS:
+        text = text.replace(moved, "from langflow.custom import CustomComponent")
+    # Python's warnings about a source's style would quote the source.
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text, FILENAME)
+        component_classes = _component_classes(tree)
+        annotation_validation.validate_return_annotations(tree)
+        vector_store_classes = frozenset(
+            name for name in component_classes if validate._trusted_vector_store_decorator_alias(tree, name)
+        )
+        definitions = [_compile(node) for node in tree.body if isinstance(node, _DEFINITIONS)]
+    return Compiled(len(text), imports_of(tree), definitions, component_classes, vector_store_classes)
+
+
+def imports_of(tree: ast.Module) -> list[Import]:
+    imports = []
+    for node in tree.body:
+        if isinstance(node, ast.Import):
+            imports += [Import(alias.name, None, alias.asname, node.lineno) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and node.module != "__future__":
+            imports += [Import(node.module, alias.name, alias.asname, node.lineno) for alias in node.names]
+    return imports
+
+
+def _component_classes(tree: ast.Module) -> list[str]:
+    """The classes that lfx would take for components, which it judges by their bases' names alone."""
+    found: list[str] = []
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef):
+            bases = [base.id for base in node.bases if isinstance(base, ast.Name)]
+            if any("Component" in base or "LC" in base or base in found for base in bases):
+                found.append(node.name)
+    if not found:
+        raise NoComponentClassError
+    return found
+
+
+def _compile(node: ast.stmt) -> Definition:
+    flags = __future__.annotations.compiler_flag
+    code = compile(ast.Module([node], []), FILENAME, "exec", flags, dont_inherit=True)
+    if not isinstance(node, ast.ClassDef):
+        return Definition(code, None)
+    # A syntax tree is many times the size of its bytecode.
+    node.body = [part for part in node.body if not isinstance(part, ast.Assign | ast.AnnAssign | ast.Expr)]
+    for part in node.body:
+        if isinstance(part, ast.FunctionDef | ast.AsyncFunctionDef):
+            part.body = []
+    return Definition(code, node)

@@ -1,0 +1,84 @@
+"""Constructs the components of an assembled graph, to see that they can be, and reports what each showed."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas
+
+from flow_assembler.components.answers import Answer, Finding
+from flow_assembler.components.faults import explain
+from flow_assembler.components.live_graph import LiveGraph
+from flow_assembler.components.storage import FolderStorage
+from flow_assembler.diagnostics import quote, suggest
+from flow_assembler.graph import Component, Json
+from flow_assembler.pipeline.values import convert
+
+
+class TrialGraph(LiveGraph):
+    """Gives each constructor the parameters that the pipeline bound. It has no user, and is never run."""
+
+    def __init__(self, storage_root: Path | None = None, **options: Any) -> None:
+        super().__init__(**options | {"instantiate_components": False})
+        self._storage = FolderStorage(storage_root)
+
+    def bind(self, vertex: Any) -> tuple[dict[str, Any], list[str]]:
+        template, assembled = vertex.data["node"]["template"], vertex.assembled
+        params = {name: self._argument(param, template.get(name, {})) for name, param in assembled["params"].items()}
+        for name in assembled["unconverted"]:
+            field_type = template[name]["type"]
+            value = convert(field_type, params[name])
+            params[name] = pandas.DataFrame(value) if field_type == "tools" else value
+        params["code"] = template.get("code", {}).get("value")
+        return params, assembled["load_from_db_fields"]
+
+    def _argument(self, param: Json, field: Json) -> Any:
+        if param["kind"] == "value":
+            return param["value"]
+        if param["kind"] == "file":
+            paths = [param["path"]] if isinstance(param["path"], str) else param["path"]
+            items = [self._storage.resolve_component_path(path) for path in paths]
+        else:
+            items = [self.get_vertex(source) for source in param["sources"]]
+            if param["key"] is not None:
+                return {param["key"]: items[0]}
+        return items if field.get("list") else items[0]
+
+
+def construct(graph: TrialGraph, vertex_ids: Iterable[str]) -> Iterator[Answer]:
+    """One answer for each vertex, in order."""
+    for vertex_id in vertex_ids:
+        vertex = graph.get_vertex(vertex_id)
+        try:
+            vertex.instantiate_component()
+            answer = _inspect(vertex.custom_component)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            answer = Answer(findings=[explain(error)])
+        vertex.custom_component = None  # Ten thousand live instances would take gigabytes.
+        yield answer
+
+
+def _inspect(instance: Any) -> Answer:
+    """Classes from before 1.0 have neither inputs nor outputs."""
+    outputs = list(vars(instance).get("_outputs_map", {}).values())
+    component = Component.model_validate(
+        {
+            "class_name": type(instance).__name__,
+            "inputs": list(vars(instance).get("_inputs", ())),
+            "outputs": [{"name": each.name, "method": each.method, "types": each.types} for each in outputs],
+        }
+    )
+    stale = [each for each in outputs if each.method and not hasattr(type(instance), each.method)]
+    return Answer(component=component, findings=[_stale(each, instance) for each in stale])
+
+
+def _stale(output: Any, instance: Any) -> Finding:
+    methods = [each.method for each in instance.outputs if each.method]
+    return Finding(
+        code="stale-output",
+        cause=f"has an output {quote(output.name)} that calls {quote(output.method)}, which its code does not define",
+        hint=f"{suggest(output.method, methods, 'output methods')} Update the component in Langflow.",
+        field=output.name,
+    )

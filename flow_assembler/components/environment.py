@@ -1,0 +1,56 @@
+"""The id of all that decides an outcome besides the flow: our version, the installed packages and the policy."""
+
+import hashlib
+import os
+import platform
+import site
+from contextlib import suppress
+from pathlib import Path
+
+from flow_assembler.components import installation
+from flow_assembler.model import to_json
+from flow_assembler.settings import Settings
+from flow_assembler.version import FORMAT, __version__
+
+_POLICY = {
+    "allow_custom_components",
+    "substitute_outdated_component_code",
+    "block_code_interpreter_components",
+    "blocked_components",
+    "storage_root",
+}
+
+
+def environment_id(settings: Settings) -> str:
+    """Equal on machines that hold the same packages, wherever they keep them."""
+    facts = [
+        FORMAT,
+        __version__,
+        platform.python_version(),
+        _importable_names(),
+        settings.model_dump(mode="json", include=_POLICY),
+        [_digest(path) for path in installation.operator_files(settings)],
+    ]
+    return hashlib.sha256(to_json(facts)).hexdigest()[:16]
+
+
+def _importable_names() -> list[str]:
+    """A distribution's metadata folder is named for its version; a module put there by hand has only its name."""
+    folders = [*site.getsitepackages(), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    if site.ENABLE_USER_SITE:
+        folders.append(site.getusersitepackages())
+    names = set()
+    for folder in folders:
+        with suppress(OSError):
+            names |= {
+                path.name
+                for path in Path(folder).iterdir()
+                if path.suffix in (".dist-info", ".egg-info", ".py", ".so") or os.access(path / "__init__.py", os.F_OK)
+            }
+    return sorted(names)
+
+
+def _digest(path: Path) -> str | None:
+    with suppress(OSError):  # The catalog reports a file that it cannot read.
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    return None

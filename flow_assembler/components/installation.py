@@ -1,0 +1,43 @@
+"""Where lfx, its bundles and the operator keep component source. Nothing here imports them."""
+
+import os
+from collections.abc import Iterator
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from flow_assembler.settings import Settings
+
+_BUNDLE_GROUPS = ("langflow.extensions", "lfx.bundles")
+_DEFAULT_SEED_DIR = "/opt/langflow/bundles"
+
+
+def lfx_data(path: str) -> Any:
+    (folder,) = _package_folders("lfx")
+    return orjson.loads((folder / path).read_bytes())
+
+
+def bundle_files() -> list[Path]:
+    packages = {point.module for group in _BUNDLE_GROUPS for point in entry_points(group=group)}
+    return list(_python_files([folder for package in sorted(packages) for folder in _package_folders(package)]))
+
+
+def operator_files(settings: Settings) -> list[Path]:
+    """Trusted source that no package version accounts for."""
+    folders = os.environ.get("LANGFLOW_SEED_DIR", _DEFAULT_SEED_DIR).split(os.pathsep)
+    if settings.components_path and settings.allow_components_paths_override:
+        folders += settings.components_path.split(os.pathsep)
+    return list(_python_files([Path(folder).expanduser() for folder in folders if folder]))
+
+
+def _package_folders(module: str) -> list[Path]:
+    spec = find_spec(module.partition(".")[0])
+    return [Path(folder) for folder in (spec.submodule_search_locations or [] if spec else [])]
+
+
+def _python_files(folders: list[Path]) -> Iterator[Path]:
+    for folder in folders:
+        yield from sorted(path for path in folder.rglob("*.py") if path.name != "__init__.py" and path.is_file())

@@ -1,0 +1,165 @@
+"""An lfx graph made from an assembled one. It takes our word for the groups, the edges and the cycles."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, Self
+
+import orjson
+from lfx.graph import Graph as LfxGraph
+from lfx.graph.edge.base import CycleEdge, Edge
+from lfx.graph.vertex.base import Vertex
+from lfx.graph.vertex.vertex_types import ComponentVertex, CustomComponentVertex, InterfaceVertex, StateVertex
+from lfx.interface.initialize import loading
+
+from flow_assembler.components.classes import build_class
+from flow_assembler.graph import Json
+from flow_assembler.pipeline.policy import Source
+
+
+class _OurVertex(Vertex):
+    def parse_data(self) -> None:
+        # Without a base type lfx would scan every component that it has, for about 15 s.
+        self.base_type: str = self.base_type or "custom_components"
+        self.assembled: Json = self.full_data["assembled"]
+        super().parse_data()
+        self.output = self.data["node"].get("base_classes", [])
+
+    def build_params(self) -> None:
+        if not self.updated_raw_params:
+            self.params, self.load_from_db_fields = self.graph.bind(self)
+            self.raw_params = dict(self.params)
+
+    def instantiate_component(self, user_id: Any = None, event_manager: Any = None) -> None:
+        self.custom_component: Any
+        if self.custom_component:
+            return
+        params = loading.get_params(self.params)
+        source = Source.of(params.pop("code"))
+        self.graph.admit(self, source)
+        component = build_class(source, loading._component_class_name(self))(
+            _user_id=user_id, _parameters=params, _vertex=self, _tracing_service=None, _id=self.id
+        )
+        if hasattr(component, "set_event_manager"):
+            component.set_event_manager(event_manager)
+        self.custom_component = component
+        if not self.assembled["cacheable"] and hasattr(component, "get_outputs_map"):
+            for output in component.get_outputs_map().values():
+                output.cache = False
+
+
+class AssembledInterfaceVertex(_OurVertex, InterfaceVertex): ...
+
+
+class AssembledStateVertex(_OurVertex, StateVertex): ...
+
+
+class AssembledComponentVertex(_OurVertex, ComponentVertex): ...
+
+
+class AssembledCustomComponentVertex(_OurVertex, CustomComponentVertex): ...
+
+
+_VERTEX_CLASSES = {
+    "interface": AssembledInterfaceVertex,
+    "state": AssembledStateVertex,
+    "component": AssembledComponentVertex,
+    "custom_component": AssembledCustomComponentVertex,
+    "base": _OurVertex,
+}
+
+
+class AssembledEdge(Edge):
+    def validate_handles(self, source: Vertex, target: Vertex) -> None:
+        self.valid_handles = True
+
+    def validate_edge(self, source: Vertex, target: Vertex) -> None:
+        self.valid = True
+        self.matched_type = self._data["matched_type"]
+
+
+class AssembledCycleEdge(AssembledEdge, CycleEdge): ...
+
+
+class LiveGraph(LfxGraph):
+    """Subclasses say where a vertex's parameters come from, and which source may run."""
+
+    _indexed: tuple[list[Edge], int, dict[str, list[Edge]]] | None = None
+
+    def load(self, serialized: bytes) -> Self:
+        """Takes in a graph's JSON. Nothing is shared with the caller, so components may change what they like."""
+        graph = orjson.loads(serialized)
+        nodes = [_node(vertex, graph["sources"]) for vertex in graph["vertices"]]
+        self.add_nodes_and_edges(nodes, [_edge(edge) for edge in graph["edges"]])
+        return self
+
+    def bind(self, vertex: Vertex) -> tuple[dict[str, Any], list[str]]:
+        """The vertex's parameters and its `load_from_db` fields."""
+        raise NotImplementedError
+
+    def admit(self, vertex: Vertex, source: Source) -> None:
+        """Raises if the source may not run."""
+
+    def add_nodes_and_edges(self, nodes: list[Json], edges: list[Json]) -> None:
+        self._vertices, self._edges = nodes, edges
+        self.raw_graph_data = self._graph_data = {"nodes": nodes, "edges": edges}
+        self.top_level_vertices = list(dict.fromkeys(node["assembled"]["top_level_id"] for node in nodes))
+        self._is_cyclic = None
+        # Part of a graph may cut a cycle open, so lfx looks again unless there is none.
+        self._cycle_vertices: set[str] | None = None if any(edge["is_cycle"] for edge in edges) else set()
+        self.initialize()
+
+    def get_top_level_vertices(self, vertices_ids: Iterable[str]) -> list[str]:
+        return [self.get_vertex(vertex_id).assembled["top_level_id"] for vertex_id in vertices_ids]
+
+    def get_vertex_edges(
+        self, vertex_id: str, *, is_target: bool | None = None, is_source: bool | None = None
+    ) -> list[Edge]:
+        """Through an index, where lfx searches all edges for each vertex."""
+        if self._indexed is None or self._indexed[0] is not self.edges or self._indexed[1] != len(self.edges):
+            index = defaultdict(list)
+            for edge in self.edges:
+                for end in {edge.source_id, edge.target_id}:
+                    index[end].append(edge)
+            self._indexed = (self.edges, len(self.edges), index)
+        return [
+            edge
+            for edge in self._indexed[2].get(vertex_id, ())
+            if (is_source is not False and edge.source_id == vertex_id)
+            or (is_target is not False and edge.target_id == vertex_id)
+        ]
+
+    def _create_vertex(self, node: Json) -> Vertex:
+        vertex = _VERTEX_CLASSES[node["assembled"]["kind"]](node, graph=self)
+        vertex.parent_is_top_level = vertex.parent_node_id == node["assembled"]["top_level_id"]
+        return vertex
+
+    def _build_edges(self) -> list[Edge]:
+        """In our order, where lfx's is that of a set."""
+        built = []
+        for edge in self._edges:
+            on_cycle = edge["source"] in self.cycle_vertices or edge["target"] in self.cycle_vertices
+            ends = self.get_vertex(edge["source"]), self.get_vertex(edge["target"])
+            built.append((AssembledCycleEdge if on_cycle else AssembledEdge)(*ends, edge))
+        return built
+
+    def _set_cache_to_vertices_in_cycle(self) -> None:
+        """Each vertex sees to this when it gets its component."""
+
+    _set_cache_if_listen_notify_components = _set_cache_to_vertices_in_cycle
+
+
+def _node(vertex: Json, sources: dict[str, str]) -> Json:
+    data = vertex.pop("node")
+    if vertex["source_sha256"]:
+        data["node"]["template"]["code"]["value"] = sources[vertex["source_sha256"]]
+    node = {"id": vertex["id"], "type": "genericNode", "data": data, "assembled": vertex}
+    return node | {"parent_node_id": vertex["parent_id"]} if vertex["parent_id"] else node
+
+
+def _edge(edge: Json) -> Json:
+    handles = edge.pop("handles")
+    if "name" in handles["targetHandle"]:
+        handles["targetHandle"].setdefault("output_types", [])
+    if handles["sourceHandle"]["dataType"] == "GroupNode":  # lfx would cut the output's name.
+        handles["sourceHandle"]["dataType"] = "Component"
+    return edge | {"data": handles}

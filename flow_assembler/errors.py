@@ -1,0 +1,77 @@
+"""Exceptions. A bad flow is normally an outcome; these are for calls that have no outcome to give."""
+
+from flow_assembler.diagnostics import Diagnostic
+
+
+class FlowAssemblerError(Exception):
+    """The base of all that we raise. `code` is stable."""
+
+    code = "error"
+
+
+class FlowError(FlowAssemblerError, ValueError):
+    """The input cannot be read as a flow, or is past a limit."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic)
+        self.diagnostic = diagnostic
+        self.code = diagnostic.code
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.diagnostic.message, self.diagnostic.hint]))
+
+
+class SettingsError(FlowAssemblerError, ValueError):
+    code = "invalid-setting"
+
+
+class ArgumentError(FlowAssemblerError, ValueError):
+    code = "invalid-argument"
+
+
+class RestoreError(FlowAssemblerError, ValueError):
+    code = "restore-refused"
+
+
+class UnavailableError(FlowAssemblerError):
+    """Nothing is wrong with the request: try it again later."""
+
+    code = "unavailable"
+
+
+class RedisUnavailableError(UnavailableError, ConnectionError):
+    code = "redis-unavailable"
+
+
+class RedisRefusedError(UnavailableError):
+    """Redis answered, with a refusal that waiting will not mend: a wrong password, an ACL, an old version."""
+
+    code = "redis-refused"
+
+
+class RedisFullError(UnavailableError):
+    code = "redis-full"
+
+
+class BacklogFullError(UnavailableError):
+    code = "backlog-full"
+
+
+class NoWorkerError(UnavailableError):
+    code = "no-worker"
+
+
+class ChildUnavailableError(UnavailableError):
+    code = "child-unavailable"
+
+
+class LangflowError(UnavailableError):
+    code = "langflow-unavailable"
+
+
+class WaitTimeoutError(UnavailableError, TimeoutError):
+    code = "wait-timeout"
+
+
+class UnknownJobError(FlowAssemblerError, LookupError):
+    code = "unknown-job"

@@ -1,0 +1,133 @@
+"""Finds flows in files, folders, ZIP exports and standard input. One bad file never stops the others."""
+
+import io
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from lzma import LZMAError
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from flow_assembler import limits, reading
+from flow_assembler.diagnostics import Diagnostic, diagnose
+from flow_assembler.errors import FlowError
+from flow_assembler.settings import Settings, load_settings
+
+_ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+# zipfile raises RuntimeError for a password, and NotImplementedError, a subclass, for an unknown method.
+_READ_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, LZMAError)
+
+
+@dataclass(frozen=True)
+class FlowFile:
+    """One flow's bytes, ready for `assemble` or `submit`, or the `fault` that kept them from being read."""
+
+    origin: str
+    name: str | None = None
+    data: bytes = field(default=b"", repr=False)
+    fault: Diagnostic | None = None
+
+
+def read_flows(paths: Iterable[str | os.PathLike[str]], *, settings: Settings | None = None) -> Iterator[FlowFile]:
+    """Each flow under these paths, one at a time. `-` is standard input."""
+    settings = settings or load_settings()
+    for given in map(os.fspath, paths):
+        if given == "-" or not Path(given).is_dir():
+            yield from _read_path(given, settings)
+        elif found := _search(Path(given)):
+            for path in found:
+                yield from _read_path(str(path), settings)
+        else:
+            yield _unreadable(given, "the folder holds no .json or .zip file")
+
+
+def _search(folder: Path) -> list[Path]:
+    return sorted(
+        path for path in folder.rglob("*") if _is_wanted(path.relative_to(folder), ".json", ".zip") and not path.is_dir()
+    )
+
+
+def _is_wanted(path: PurePath, *suffixes: str) -> bool:
+    # macOS adds `__MACOSX/._name.json` beside each file that it packs.
+    return path.suffix.lower() in suffixes and not any(part.startswith(".") and part != ".." for part in path.parts)
+
+
+def _read_path(path: str, settings: Settings) -> Iterator[FlowFile]:
+    # A name that is not UTF-8 arrives with surrogates, which no JSON or terminal takes.
+    origin = "<stdin>" if path == "-" else os.fsencode(path).decode(errors="replace")
+    try:
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
+            head = stream.read(4)
+            if head not in _ZIP_MAGIC:
+                yield from _split(origin, _read_bounded(stream, "max_flow_bytes", settings, head), settings)
+            elif stream.seekable():
+                yield from _read_zip(origin, stream, settings)
+            else:
+                yield from _read_zip(origin, io.BytesIO(_read_bounded(stream, "max_zip_bytes", settings, head)), settings)
+    except _READ_ERRORS as error:
+        yield _failure(origin, error)
+
+
+def _read_bounded(stream: IO[bytes], setting: str, settings: Settings, head: bytes = b"") -> bytes:
+    chunks, size = [head], len(head)
+    while chunk := stream.read(1024 * 1024):
+        chunks.append(chunk)
+        size += len(chunk)
+        limits.enforce(setting, size, settings)
+    return b"".join(chunks)
+
+
+def _read_zip(origin: str, stream: IO[bytes], settings: Settings) -> Iterator[FlowFile]:
+    with zipfile.ZipFile(stream) as archive:
+        files = [member for member in archive.infolist() if not member.is_dir()]
+        limits.enforce("max_zip_files", len(files), settings)
+        # zipfile never unpacks more than a member's stated size, so a lying header gains nothing.
+        limits.enforce("max_zip_bytes", sum(member.file_size for member in files), settings)
+        members = [member for member in files if _is_wanted(PurePath(member.filename), ".json")]
+        if not members:
+            yield _unreadable(origin, "the ZIP holds no .json file")
+        for member in members:
+            inside = f"{origin}/{member.filename}"
+            try:
+                limits.enforce("max_flow_bytes", member.file_size, settings)
+                with archive.open(member) as unpacked:
+                    data = _read_bounded(unpacked, "max_flow_bytes", settings)
+                yield from _split(inside, data, settings)
+            except _READ_ERRORS as error:
+                yield _failure(inside, error)
+
+
+def _split(origin: str, data: bytes, settings: Settings) -> Iterator[FlowFile]:
+    try:
+        documents = reading.split(reading.parse(data, settings))
+    except FlowError:
+        documents = [None]  # Passed on as it is, so that it gets its job and its event like any other rejection.
+    if len(documents) == 1:
+        yield FlowFile(origin, _name(documents[0]), data)
+        return
+    for number, document in enumerate(documents, 1):
+        try:
+            yield FlowFile(f"{origin}#{number}", _name(document), reading.to_bytes(document, settings))
+        except FlowError as error:
+            yield _failure(f"{origin}#{number}", error)
+
+
+def _name(document: Any) -> str | None:
+    with suppress(FlowError):
+        return reading.unwrap(document).name
+    return None
+
+
+def _failure(origin: str, error: Exception) -> FlowFile:
+    if isinstance(error, FlowError):
+        return FlowFile(origin, fault=error.diagnostic)
+    return _unreadable(origin, getattr(error, "strerror", None) or str(error))
+
+
+def _unreadable(origin: str, cause: str) -> FlowFile:
+    hint = "Give a flow's JSON file, a ZIP export, or a folder of them."
+    return FlowFile(origin, fault=diagnose("unreadable-file", f"Cannot read {origin}: {cause}.", hint))

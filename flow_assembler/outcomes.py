@@ -1,0 +1,55 @@
+"""How an assembly ended: the `Outcome` for the caller, and the `Event` for the result streams."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import Field
+
+from flow_assembler.codes import CODES
+from flow_assembler.diagnostics import Diagnostic, has_errors
+from flow_assembler.graph import Graph
+from flow_assembler.model import Model
+
+Status = Literal["assembled", "rejected", "failed", "superseded"]
+Reason = Literal["run", "save", "warmup"]
+
+
+class Outcome(Model):
+    status: Status
+    flow_hash: str | None = None
+    name: str | None = None
+    cached: bool = False
+    diagnostics: list[Diagnostic] = Field(default_factory=list)
+    graph: Graph | None = Field(None, repr=False)
+
+    @classmethod
+    def judge(cls, diagnostics: Sequence[Diagnostic], flow_hash: str | None = None, graph: Graph | None = None) -> Self:
+        """The outcome that these diagnostics amount to."""
+        if not has_errors(diagnostics):
+            return cls(status="assembled", flow_hash=flow_hash, diagnostics=list(diagnostics), graph=graph)
+        failed = any(CODES[found.code].no_verdict for found in diagnostics if found.code in CODES)
+        return cls(status="failed" if failed else "rejected", flow_hash=flow_hash, diagnostics=list(diagnostics))
+
+    def named(self, name: str | None) -> Self:
+        return self.model_copy(update={"name": name})
+
+
+class Event(Model):
+    job_id: str
+    status: Status
+    flow_hash: str | None = Field(description="Null if the input was no flow, or was never read.")
+    environment: str = Field(description="With `tenant` and `flow_hash`, names the cache entry.")
+    flow_id: str | None
+    revision: int
+    tenant: str
+    reason: Reason
+    cached: bool = Field(description="The answer came from the cache, and no component code ran.")
+    diagnostics: list[Diagnostic]
+    diagnostics_omitted: int = Field(0, description="How many more the cache entry holds.")
+    timings: dict[str, float] = Field(description="Milliseconds spent in the queue and in each step.")
+    instantiated: int = Field(0, description="Vertices whose constructor ran for this job.")
+    reused: int = Field(0, description="Vertices left unchanged since an earlier assembly, and not constructed again.")
+
+    def to_outcome(self) -> Outcome:
+        """All that the event knows; the graph is in the cache."""
+        return Outcome(status=self.status, flow_hash=self.flow_hash, cached=self.cached, diagnostics=self.diagnostics)

@@ -1,0 +1,46 @@
+"""From a canonical flow to a graph, in six steps. Pure: no Redis, Celery, lfx or file access."""
+
+from typing import NamedTuple
+
+import orjson
+
+from flow_assembler.canonical import CanonicalFlow
+from flow_assembler.diagnostics import Report, has_errors
+from flow_assembler.graph import Graph
+from flow_assembler.pipeline.edges import connect
+from flow_assembler.pipeline.groups import expand_groups
+from flow_assembler.pipeline.maps import map_graph
+from flow_assembler.pipeline.nodes import Node
+from flow_assembler.pipeline.params import bind_params
+from flow_assembler.pipeline.policy import Policy, apply_policy
+from flow_assembler.pipeline.vertices import classify
+from flow_assembler.timings import Stopwatch
+
+
+class Structure(NamedTuple):
+    """The graph, with no component constructed yet, or None if the report holds an error."""
+
+    graph: Graph | None
+    report: Report
+    # Each vertex's node in full, which is what decides whether an edit has changed it.
+    nodes: dict[str, Node]
+
+
+def build_structure(flow: CanonicalFlow, policy: Policy, watch: Stopwatch) -> Structure:
+    report = Report()
+
+    flat = expand_groups(orjson.loads(flow.data), report)
+    watch.lap("groups")
+    # After the groups, since a group's proxy can replace a member's code.
+    programs = apply_policy(flat, policy, report)
+    watch.lap("policy")
+    vertices = classify(flat.nodes, programs)
+    watch.lap("vertices")
+    wiring = connect(flat, vertices, report)
+    watch.lap("edges")
+    bindings = bind_params(vertices, wiring, report)
+    watch.lap("params")
+    graph = None if has_errors(report) else map_graph(vertices, wiring.links, bindings, flat.members)
+    watch.lap("maps")
+
+    return Structure(graph, report, flat.nodes)

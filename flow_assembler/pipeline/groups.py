@@ -1,0 +1,101 @@
+"""Step 1: replaces each group with its members, to any depth."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from flow_assembler.diagnostics import Report, quote
+from flow_assembler.graph import Json
+from flow_assembler.pipeline.handles import Wire, read_wire, report_malformed
+from flow_assembler.pipeline.nodes import Node, node_id, read_node
+from flow_assembler.pipeline.proxies import Group, pass_values_down, route_into, route_out_of
+
+
+@dataclass
+class FlatFlow:
+    nodes: dict[str, Node] = field(default_factory=dict)
+    groups: dict[str, Group] = field(default_factory=dict)
+    wires: list[Wire] = field(default_factory=list)
+    # Nodes whose fault is reported already. What only follows from that is not reported again.
+    broken: set[str] = field(default_factory=set)
+    # Targets of edges that were lost to a fault: any of their inputs may be the linked one.
+    unsure: set[str] = field(default_factory=set)
+
+    @property
+    def members(self) -> dict[str, list[str]]:
+        return {group_id: list(group.members) for group_id, group in self.groups.items()}
+
+
+def expand_groups(flow: Json, report: Report) -> FlatFlow:
+    flat = FlatFlow()
+    levels = _collect_nodes(flow, flat, report)
+    everything = flat.nodes | {group_id: group.node for group_id, group in flat.groups.items()}
+    # Inner edges come first, as in lfx; within one level the saved order holds.
+    for edges in reversed(levels):
+        for saved in edges:
+            wire = read_wire(saved, everything, report)
+            if wire and _route(wire, flat, everything, report):
+                flat.wires.append(wire)
+            elif isinstance(saved, dict) and isinstance(saved.get("target"), str):
+                flat.unsure.add(wire.target["id"] if wire else saved["target"])
+    for group_id, group in flat.groups.items():  # Outer groups first.
+        if group_id in flat.unsure:
+            flat.unsure.update(group.members)
+    return flat
+
+
+def _collect_nodes(flow: Json, flat: FlatFlow, report: Report) -> list[list[Any]]:
+    """Fills in the nodes and groups, outermost first as lfx orders them. Returns the saved edges of each depth."""
+    ids: Counter[str] = Counter()
+    levels: list[list[Any]] = []
+    pending: deque[tuple[Json, Group | None, int]] = deque([(flow, None, 0)])
+    while pending:
+        level, group, depth = pending.popleft()
+        if depth == len(levels):
+            levels.append([])
+        levels[depth] += level["edges"]
+        for position, saved in enumerate(level["nodes"], 1):
+            node = read_node(saved, position, group.node if group else None, report)
+            if (known_id := node_id(saved)) is None:
+                continue
+            ids[known_id] += 1
+            if group:
+                group.members[known_id] = node
+            if node is None:
+                flat.broken.add(known_id)
+            elif node.is_group:
+                flat.groups[node.id] = Group(node)
+                pending.append((node.component["flow"]["data"], flat.groups[node.id], depth + 1))
+            else:
+                flat.nodes.setdefault(node.id, node)
+        if group:
+            pass_values_down(group, report)
+
+    for repeated, count in ids.items():
+        if count > 1:
+            flat.broken.add(repeated)
+            subject = flat.nodes[repeated].label if repeated in flat.nodes else quote(repeated)
+            message = f"{count} nodes have the id of {subject}."
+            report.add("duplicate-node-id", message, "Give each its own id, or delete the copy.", vertex_id=repeated)
+    return levels
+
+
+def _route(wire: Wire, flat: FlatFlow, everything: dict[str, Node], report: Report) -> bool:
+    """Moves the wire's ends from groups to their members. False if it is lost to a fault."""
+    routed = True
+    for side, route in (("target", route_into), ("source", route_out_of)):
+        # A repeated id could make a group its own member, so broken ids end the descent.
+        while (end := getattr(wire, side)["id"]) in flat.groups and end not in flat.broken:
+            if not route(wire, flat.groups[end], everything, report):
+                routed = False
+                break
+    if not routed or wire.source["id"] in flat.broken or wire.target["id"] in flat.broken:
+        return False
+    if wire.source["dataType"] == "GroupNode" and "name" in wire.source:
+        _, prefixed, name = (wire.source["name"] or "").partition("_")
+        if not prefixed:
+            report_malformed(wire.ends, "a group's handle must be named `<member>_<output>`", everything, report)
+            return False
+        # lfx would cut the name again at run time, were the type left as it is.
+        wire.source |= {"name": name, "dataType": "Component"}
+    return True

@@ -1,0 +1,135 @@
+"""A saved node, checked once for shape so that the steps can trust it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from flow_assembler.diagnostics import Report, label, quote
+from flow_assembler.graph import Json
+from flow_assembler.reading import json_type
+
+
+@dataclass(slots=True)
+class Node:
+    id: str
+    saved: Json
+    component: Json  # `data.node`
+    template: Json
+    fields: dict[str, Json]  # The template's entries that are objects.
+    outputs: dict[str, list[Json]]  # By name; lfx lets a name repeat.
+    parent_id: str | None
+    top_level_id: str
+    frozen: bool
+
+    @property
+    def saved_type(self) -> str:
+        saved_type = self.saved["data"].get("type")
+        return saved_type if isinstance(saved_type, str) else ""
+
+    @property
+    def base_name(self) -> str:
+        return self.id.partition("-")[0]
+
+    @property
+    def display_name(self) -> str:
+        name = self.component.get("display_name")
+        return name if isinstance(name, str) else self.base_name
+
+    @property
+    def label(self) -> str:
+        return label(self.display_name, self.id)
+
+    @property
+    def is_group(self) -> bool:
+        return bool(self.component.get("flow"))
+
+
+def node_id(saved: Any) -> str | None:
+    """The id that edges would call the node by, even if the node is malformed."""
+    for part in (saved, saved.get("data")) if isinstance(saved, dict) else ():
+        if isinstance(part, dict) and isinstance(found := part.get("id"), str) and found:
+            return found
+    return None
+
+
+def read_node(saved: Any, position: int, parent: Node | None, report: Report) -> Node | None:
+    if fault := _fault(saved):
+        known_id = node_id(saved)
+        subject = f"Node {quote(known_id)}" if known_id else f"Node number {position} (notes aside)"
+        report.add(
+            "malformed-node",
+            f"{subject}{f' in group {parent.label}' if parent else ''} {fault}.",
+            "Delete the component in Langflow and add it again.",
+            vertex_id=known_id,
+        )
+        return None
+    component = saved["data"]["node"]
+    outputs: dict[str, list[Json]] = {}
+    for output in component.get("outputs") or ():
+        outputs.setdefault(output["name"], []).append(output)
+    return Node(
+        id=saved["id"],
+        saved=saved,
+        component=component,
+        template=component["template"],
+        fields={name: field for name, field in component["template"].items() if type(field) is dict},
+        outputs=outputs,
+        parent_id=parent.id if parent else None,
+        top_level_id=parent.top_level_id if parent else saved["id"],
+        frozen=parent.frozen if parent else bool(component.get("frozen")),
+    )
+
+
+def is_names(value: Any) -> bool:
+    return type(value) is list and all(type(name) is str for name in value)
+
+
+def _fault(saved: Any) -> str | None:
+    if not isinstance(saved, dict):
+        return f"is {json_type(saved)}, not an object"
+    if not (isinstance(saved.get("id"), str) and saved["id"]):
+        return "has no `id`"
+    part = saved
+    for key, path in (("data", "data"), ("node", "data.node"), ("template", "data.node.template")):
+        if not isinstance(part.get(key), dict):
+            return f"has no `{path}` object"
+        part = part[key]
+    component = saved["data"]["node"]
+    return _group_fault(component) if component.get("flow") else _component_fault(saved["data"])
+
+
+def _group_fault(component: Json) -> str | None:
+    inner = component["flow"].get("data") if isinstance(component["flow"], dict) else None
+    if not (isinstance(inner, dict) and isinstance(inner.get("nodes"), list) and isinstance(inner.get("edges"), list)):
+        return "is a group whose `flow.data` has no lists of `nodes` and `edges`"
+    return _outputs_fault(component.get("outputs") or [], typed=False)
+
+
+def _component_fault(data: Json) -> str | None:
+    component = data["node"]
+    template = component["template"]
+    if not isinstance(data.get("type"), str):
+        return "has no `data.type`"
+    if "id" not in data:
+        return "has no `data.id`"
+    if not isinstance(template.get("_type"), str):
+        return "has no `_type` in its template"
+    if template["_type"] == "Component":
+        if "outputs" not in component:
+            return "is a Component without `outputs`"
+    elif not is_names(component.get("base_classes")):
+        return "is not a Component, and has no list of `base_classes`"
+    for name, field in template.items():
+        if type(field) is dict and "input_types" in field and not is_names(field["input_types"]):
+            return f"has a field {quote(name)} whose `input_types` is not a list of type names"
+    return _outputs_fault(component.get("outputs", []), typed=True)
+
+
+def _outputs_fault(outputs: Any, *, typed: bool) -> str | None:
+    if not isinstance(outputs, list):
+        return f"has `outputs` that are {json_type(outputs)}, not a list"
+    for output in outputs:
+        if not (isinstance(output, dict) and isinstance(output.get("name"), str)):
+            return "has an output without a `name`"
+        if typed and not is_names(output.get("types")):
+            return f"has an output {quote(output['name'])} without a list of `types`"
+    return None

@@ -1,0 +1,140 @@
+"""From bytes, text or a dict to the flows inside, whatever wraps them."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+import orjson
+import pydantic_core
+
+from flow_assembler import limits
+from flow_assembler.diagnostics import diagnose, listing
+from flow_assembler.errors import FlowError
+from flow_assembler.graph import Json
+from flow_assembler.settings import Settings
+
+Flow = bytes | str | Json
+
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_STRING_OR_LONG_INTEGER = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(?<![\d.eE+-])(-?\d{19,}+)(?![.eE])')
+
+
+class SavedFlow(NamedTuple):
+    name: str | None
+    nodes: list[Any]
+    edges: list[Any]
+
+
+def to_bytes(flow: Flow, settings: Settings) -> bytes:
+    """The flow as it travels. Every form goes through JSON, so a dict means what its saved file would."""
+    if isinstance(flow, str):
+        data = flow.encode(errors="surrogatepass")
+    elif isinstance(flow, bytes | bytearray | memoryview):
+        data = bytes(flow)
+    else:
+        try:
+            data = pydantic_core.to_json(flow)
+        except ValueError as error:
+            if "Circular reference" in str(error):
+                raise limits.exceeded("max_json_depth", settings) from None
+            message = "The flow holds a Python object or a string that JSON cannot express."
+            raise FlowError(diagnose("invalid-json", message, "Pass only what `json.load` could return.")) from None
+    limits.enforce("max_flow_bytes", len(data), settings)
+    return data
+
+
+def parse(data: bytes, settings: Settings) -> Any:
+    try:
+        if (encoding := json.detect_encoding(data)) != "utf-8":
+            data = data.decode(encoding).encode()
+        document = orjson.loads(data)
+    except UnicodeDecodeError as error:
+        raise _invalid_json(f"it is not valid {error.encoding}", "Save the file as UTF-8.", 1, 1) from None
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise limits.exceeded("max_json_depth", settings) from None
+        raise _syntax_error(error) from None
+    _refuse_rounded_integers(data)
+    return document
+
+
+def split(document: Any) -> list[Any]:
+    """The documents of the single flows in a collection; anything else stands for itself."""
+    if isinstance(document, dict) and "nodes" not in document and "data" not in document:
+        members = document.get("flows")
+    else:
+        members = document
+    if isinstance(members, list) and any(isinstance(member, dict) for member in members):
+        return members
+    return [document]
+
+
+def read_flow(flow: Flow, settings: Settings) -> SavedFlow:
+    """One flow's nodes and edges, in objects that nobody else holds."""
+    document, *others = split(parse(to_bytes(flow, settings), settings))
+    if others:
+        message = f"The input holds {len(others) + 1} flows, where one was expected."
+        raise FlowError(diagnose("not-a-flow", message, "Split it with `read_flows`, as the command line does."))
+    limits.enforce_json_depth(document, settings)
+    return unwrap(document)
+
+
+def unwrap(document: Any) -> SavedFlow:
+    name = None
+    for wrapper in ("flow", "data", None):
+        if isinstance(document, dict):
+            if name is None and isinstance(document.get("name"), str):
+                name = document["name"]
+            if wrapper in document and (isinstance(document[wrapper], dict) or "nodes" not in document):
+                document = document[wrapper]
+    if not isinstance(document, dict):
+        raise _not_a_flow(f"found {json_type(document)} where an object with `nodes` and `edges` should be")
+    for part in ("nodes", "edges"):
+        if part not in document:
+            raise _not_a_flow(f"it has no `{part}` (its keys: {listing(document)})")
+        if not isinstance(document[part], list):
+            raise _not_a_flow(f"its `{part}` is {json_type(document[part])}, not a list")
+    return SavedFlow(name, document["nodes"], document["edges"])
+
+
+def json_type(value: Any) -> str:
+    """Describes a value without quoting it, since it may be a secret."""
+    names = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
+    return names.get(type(value), "a number")
+
+
+def _not_a_flow(cause: str) -> FlowError:
+    return FlowError(diagnose("not-a-flow", f"This is not a flow: {cause}.", "Export the flow from Langflow again."))
+
+
+def _invalid_json(cause: str, hint: str, line: int, column: int) -> FlowError:
+    message = f"The input is not valid JSON at line {line}, column {column}: {cause}."
+    return FlowError(diagnose("invalid-json", message, hint, line=line, column=column))
+
+
+def _syntax_error(error: orjson.JSONDecodeError) -> FlowError:
+    found = error.doc[error.pos : error.pos + 9]
+    if "UTF-8" in error.msg:
+        hint = "Save the file as UTF-8."
+    elif not error.doc or error.doc.isspace():
+        hint = "The input is empty. Export the flow from Langflow again."
+    elif found.startswith("```"):
+        hint = "Remove the Markdown code fence around the JSON."
+    elif found.startswith(("NaN", "Infinity", "-Infinity")):
+        hint = "JSON has no NaN or Infinity: write null, or put the word in quotes."
+    elif "trailing comma" in error.msg:
+        hint = "Remove the comma before the closing bracket."
+    else:
+        hint = "Mend the text there, or export the flow from Langflow again."
+    return _invalid_json(error.msg, hint, error.lineno, error.colno)
+
+
+def _refuse_rounded_integers(data: bytes) -> None:
+    """orjson reads an integer beyond 64 bits as a float, which would give two flows one hash."""
+    if b"0" * 19 not in data.translate(_DIGITS_AS_ZEROS):
+        return
+    for match in _STRING_OR_LONG_INTEGER.finditer(data):
+        if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:
+            lines = data[: match.start()].decode().split("\n")
+            hint = "Put the number in quotes: a number field converts text exactly."
+            raise _invalid_json("an integer does not fit in 64 bits", hint, len(lines), len(lines[-1]) + 1)

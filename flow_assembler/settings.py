@@ -1,0 +1,148 @@
+"""Every setting. Each is read from `FLOW_ASSEMBLER_<NAME>`; the descriptions feed docs/settings.md."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import AliasChoices, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from flow_assembler.errors import SettingsError
+
+ENV_PREFIX = "FLOW_ASSEMBLER_"
+MIB = 1024 * 1024
+DAY = 24 * 3600
+
+Names = Annotated[tuple[str, ...], NoDecode]
+
+
+def env_name(setting: str) -> str:
+    return ENV_PREFIX + setting.upper()
+
+
+def _positive(default: float, description: str, **bounds: Any) -> Any:
+    return Field(default, gt=0, description=description, **bounds)
+
+
+def _like_langflow(name: str, default: Any, description: str) -> Any:
+    """A setting that falls back on Langflow's variable of the same name."""
+    theirs = f"LANGFLOW_{name.upper()}"
+    return Field(
+        default,
+        validation_alias=AliasChoices(env_name(name), theirs),
+        description=f"{description} Falls back on `{theirs}`.",
+    )
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True, populate_by_name=True, hide_input_in_errors=True
+    )
+
+    # Redis
+    redis_url: str | None = Field(
+        None, repr=False, description="`redis://`, `rediss://` or `unix://` URL. Unset, the private Redis is used."
+    )
+    prefix: str = Field("flow-assembler", pattern=r"^[\w.:-]+$", description="Starts every key and stream name.")
+    redis_timeout_seconds: float = _positive(4, "How long a call waits for a Redis that is down or silent.")
+    state_dir: Path = Field(
+        default_factory=lambda: platformdirs.user_cache_path("flow-assembler"),
+        description="Holds the private Redis's files. Default: `flow-assembler` in the user's cache folder.",
+    )
+
+    # Policy
+    allow_custom_components: bool = _like_langflow("allow_custom_components", True, "Off: only trusted source runs.")
+    substitute_outdated_component_code: bool = _like_langflow(
+        "substitute_outdated_component_code", True, "With custom components off, shipped types get the installed code."
+    )
+    block_code_interpreter_components: bool = _like_langflow(
+        "block_code_interpreter_components", False, "Refuses components that run code given as input."
+    )
+    components_path: str | None = _like_langflow("components_path", None, "Folders of trusted source, as in `PATH`.")
+    allow_components_paths_override: bool = _like_langflow(
+        "allow_components_paths_override", True, "Off: those folders are not trusted."
+    )
+    blocked_components: Names = Field((), description="Component types to refuse, separated by commas.")
+    storage_root: Path | None = Field(
+        None,
+        validation_alias=AliasChoices(env_name("storage_root"), "LANGFLOW_CONFIG_DIR"),
+        description="Uploaded files' paths are resolved under this folder. Falls back on `LANGFLOW_CONFIG_DIR`.",
+    )
+
+    # Limits
+    max_flow_bytes: int = _positive(128 * MIB, "Size of one flow or file.")
+    max_vertices: int = _positive(10_000, "Components in one flow. Groups are counted apart, against the same limit.")
+    max_edges: int = _positive(50_000, "Edges in one flow.")
+    max_group_depth: int = _positive(32, "Groups within groups.", le=128)
+    # orjson writes at most 254 levels, and a cache entry adds a few of its own.
+    max_json_depth: int = _positive(200, "JSON nesting, counted afresh inside each group.", le=240)
+    max_zip_files: int = _positive(5_000, "Files in one ZIP.")
+    max_zip_bytes: int = _positive(1024 * MIB, "Unpacked size of one ZIP.")
+    component_timeout_seconds: float = _positive(30, "Time to load and construct one component.")
+    job_timeout_seconds: float = _positive(300, "Time to construct all the components of one flow.")
+    child_memory_bytes: int = _positive(2048 * MIB, "Memory that component code may take, on top of preloaded lfx.")
+
+    # Cache, jobs and streams
+    cache_ttl_seconds: int = _positive(7 * DAY, "Life of a cache entry after its last hit.")
+    pointer_ttl_seconds: int = _positive(30 * DAY, "Life of a flow's `latest` pointer after its last use.")
+    outcome_ttl_seconds: int = _positive(DAY, "How long `wait` still finds a job that has ended.")
+    lease_seconds: float = _positive(15, "A job whose worker is silent for this long is enqueued again.")
+    max_attempts: int = _positive(3, "Tries before a job that keeps killing workers fails.")
+    stream_length: int = _positive(10_000, "Events kept on each result stream, besides those not yet acknowledged.")
+    max_backlog: int = _positive(100_000, "Unacknowledged events of one group at which saves and warm-ups are refused.")
+    group_idle_seconds: int = _positive(7 * DAY, "A consumer group that nobody has read for this long is dropped.")
+    large_flow_bytes: int = _positive(2 * MIB, "A flow of this size goes to the large queue.")
+    large_flow_vertices: int = _positive(100, "A flow with this many nodes goes to the large queue.")
+
+    # Worker
+    concurrency: int = _positive(2, "Jobs that one worker runs at once.")
+    queues: Annotated[tuple[Literal["run", "save", "warmup", "large"], ...], NoDecode] = Field(
+        ("run", "save", "warmup", "large"), min_length=1, description="The queues that a worker serves."
+    )
+    reuse_instances: bool = Field(True, description="Skip the constructors of vertices that an edit left unchanged.")
+    precompile: bool = Field(True, description="Compile the shipped components before taking jobs.")
+    preload_modules: Names = Field((), description="Further modules to import once for all children, with commas.")
+    child_max_jobs: int = _positive(1_000, "Jobs after which a child process is replaced.")
+    http_host: str = Field("127.0.0.1", description="Address for `/metrics`, `/livez` and `/readyz`.")
+    http_port: int | None = Field(None, ge=1, le=65535, description="Their port. Unset, they are off.")
+    stall_seconds: float = _positive(30, "The probes fail after this long with no poll of the queues and no running job.")
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field("INFO", description="The worker's log level.")
+
+    # Langflow
+    langflow_api_key: str | None = Field(
+        None,
+        repr=False,
+        validation_alias=AliasChoices(env_name("langflow_api_key"), "LANGFLOW_API_KEY"),
+        description="The key for `warm --langflow-url`. Falls back on `LANGFLOW_API_KEY`.",
+    )
+
+    @field_validator("blocked_components", "preload_modules", "queues", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Settings from the environment, under the overrides that are not None."""
+    given = tuple((name, value) for name, value in overrides.items() if value is not None)
+    variables = tuple((name, os.environ[name]) for name in os.environ if name.startswith(_WATCHED))
+    return _load(given, variables)
+
+
+_WATCHED = (ENV_PREFIX, "LANGFLOW_", "XDG_", "HOME")
+
+
+@lru_cache(maxsize=8)
+def _load(overrides: tuple[tuple[str, Any], ...], _variables: object) -> Settings:
+    # Reading the environment takes longer than a cache hit, so it is done once for each state of it.
+    try:
+        return Settings(**dict(overrides))
+    except ValidationError as error:
+        faults = (f"{_variable(str(fault['loc'][0]))}: {fault['msg']}" for fault in error.errors())
+        raise SettingsError("; ".join(faults)) from None
+
+
+def _variable(location: str) -> str:
+    return location if location.isupper() else env_name(location)
