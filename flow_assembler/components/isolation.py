@@ -1,0 +1,109 @@
+"""Runs constructors in a child process, and decides when that child has to be replaced."""
+
+import socket
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from flow_assembler.components.answers import Answer
+from flow_assembler.components.catalog import load_catalog
+from flow_assembler.components.child_handle import ChildGoneError, ChildHandle
+from flow_assembler.components.template import LEARN
+from flow_assembler.graph import Graph
+from flow_assembler.model import to_json
+from flow_assembler.settings import Settings
+
+_TEMPLATE_RESTART_SECONDS = 5
+
+
+class Isolator:
+    """Owns one child at a time. Not for use by several threads."""
+
+    def __init__(self, address: Path, settings: Settings, on_restart: Callable[[str], None] | None = None) -> None:
+        self._address, self._settings, self._on_restart = address, settings, on_restart
+        self._catalog = load_catalog(settings)
+        self._child: ChildHandle | None = None
+        self._jobs = 0
+        self._owner: str | None = None  # The tenant whose own code the child has run.
+        self._seen: LRUCache[str, int] = LRUCache(2048)
+
+    def construct(self, graph: Graph, vertex_ids: list[str], tenant: str) -> dict[str, Answer]:
+        if not vertex_ids:
+            return {}
+        if self._owner not in (None, tenant):
+            self._replace("tenant")
+        request = graph.to_json()
+        was_used, was_tainted = self._jobs > 0, self._owner is not None
+        answers = self._ask(request, vertex_ids)
+        # What an earlier flow left behind must not be blamed on this one. Waiting out a timeout twice is dear,
+        # so that is done only if the child has run unshipped code.
+        if was_used and _is_faulty(answers) and (was_tainted or not _timed_out(answers)):
+            self._replace("confirm")
+            answers = self._ask(request, vertex_ids)
+        self._settle(graph, answers, tenant)
+        return answers
+
+    def warm_up(self) -> None:
+        self._catalog.is_shipped("")
+        with suppress(ChildGoneError):
+            self._child = self._child or ChildHandle(self._address, self._settings)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+        self._child, self._jobs, self._owner = None, 0, None
+
+    def _ask(self, request: bytes, vertex_ids: list[str]) -> dict[str, Answer]:
+        deadline = time.monotonic() + self._settings.job_timeout_seconds
+        # An idle child may have been killed, or the template with it, which the worker then starts again.
+        for pause in (0.0, _TEMPLATE_RESTART_SECONDS, None):
+            try:
+                self._child = self._child or ChildHandle(self._address, self._settings)
+                return dict(zip(vertex_ids, self._child.construct(request, vertex_ids, deadline), strict=False))
+            except BaseException as error:
+                self._replace("lost")
+                if pause is None or not isinstance(error, ChildGoneError):
+                    raise
+                time.sleep(pause)
+        raise AssertionError
+
+    def _settle(self, graph: Graph, answers: Mapping[str, Answer], tenant: str) -> None:
+        self._jobs += 1
+        if not all(map(self._catalog.is_shipped, graph.sources)):
+            self._owner = tenant
+        self._teach(graph, answers)
+        if any(answer.has_no_verdict or answer.patched_runtime for answer in answers.values()):
+            self._replace("fault")
+        elif self._jobs >= self._settings.child_max_jobs:
+            self._replace("age")
+
+    def _teach(self, graph: Graph, answers: Mapping[str, Answer]) -> None:
+        """Has the template compile each source that comes a second time, for the children to come."""
+        loaded = {
+            vertex.source_sha256
+            for vertex in graph.vertices
+            if vertex.source_sha256 and vertex.id in answers and answers[vertex.id].component
+        }
+        for sha256 in loaded:
+            self._seen[sha256] = self._seen.get(sha256, 0) + 1
+        if texts := [graph.sources[sha256] for sha256 in loaded if self._seen.get(sha256) == 2]:
+            with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+                connection.settimeout(1)
+                connection.connect(str(self._address))
+                connection.sendall(LEARN + to_json(texts))
+
+    def _replace(self, cause: str) -> None:
+        self.close()
+        if self._on_restart:
+            self._on_restart(cause)
+
+
+def _is_faulty(answers: Mapping[str, Answer]) -> bool:
+    return any(answer.is_faulty for answer in answers.values())
+
+
+def _timed_out(answers: Mapping[str, Answer]) -> bool:
+    return any(finding.code == "component-timeout" for answer in answers.values() for finding in answer.findings)

@@ -1,0 +1,103 @@
+"""Starts and stops the template process, from which children are forked. See `template_main`."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Self
+
+from flow_assembler.errors import ChildUnavailableError
+from flow_assembler.model import to_json
+from flow_assembler.settings import Settings
+
+FORK, LEARN = b"F", b"L"
+READY = b"\0ready\n"
+
+_PRIVATE_NAME = re.compile(r"REDIS|VALKEY|BROKER|CELERY|FLOW_ASSEMBLER|PASSW|SECRET|TOKEN|KEY|CREDENTIAL", re.I)
+_CHILD_SETTINGS = {"storage_root", "child_memory_bytes", "precompile", "preload_modules"}
+# Idle thread pools would count against the child's memory, and do not survive a fork.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+class Template:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._process: subprocess.Popen[bytes] | None = None
+        self._is_ready = False
+        self.address = Path(tempfile.mkdtemp(prefix="flow-assembler-")) / "template"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def start(self) -> None:
+        """Returns at once. Whoever connects is served as soon as lfx is loaded."""
+        self._is_ready = False
+        self.address.parent.mkdir(mode=0o700, exist_ok=True)
+        self.address.unlink(missing_ok=True)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(self.address))
+            listener.listen(128)
+            module = f"{__package__}.template_main"
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, self.address, str(listener.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[listener.fileno()],
+                env=_without_secrets(self._settings) | _ONE_THREAD,
+                start_new_session=True,  # A signal to the worker's group must not stop it from clearing up.
+                bufsize=0,
+            )
+        assert self._process.stdin
+        self._process.stdin.write(to_json(self._settings.model_dump(mode="json", include=_CHILD_SETTINGS)) + b"\n")
+
+    def ensure_ready(self) -> None:
+        if not self._is_ready and self._process is None:
+            self.start()
+        if self._is_ready:
+            return
+        assert self._process and self._process.stdout
+        said = b""
+        with self._process.stdout as lines:
+            for line in lines:
+                if line.endswith(READY):
+                    self._is_ready = True
+                    return
+                said = line.strip() or said
+        raise ChildUnavailableError(f"The process for component code did not start: {said.decode(errors='replace')}")
+
+    def let_go(self) -> None:
+        """For a forked copy of the owner, which must not keep the template alive."""
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+        self._process = None
+
+    def stop(self) -> None:
+        if process := self._process:
+            self.let_go()
+            try:
+                process.wait(5 if self._is_ready else 0)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+        shutil.rmtree(self.address.parent, ignore_errors=True)
+
+
+def _without_secrets(settings: Settings) -> dict[str, str]:
+    """The environment less anything that looks like an address or a credential."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not _PRIVATE_NAME.search(name) and "://" not in value and value != settings.redis_url
+    }

@@ -1,0 +1,117 @@
+"""The template process: it holds lfx, clean and preloaded, and forks a child for whoever connects to it.
+
+A child lives as long as the connection that asked for it. The template lives until its standard input closes, so
+even a SIGKILL of the worker leaves no process behind.
+"""
+
+import os
+import selectors
+import shutil
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+import psutil
+
+from flow_assembler.components import child, preloading
+from flow_assembler.components.tampering import Baseline
+from flow_assembler.components.template import FORK, READY
+from flow_assembler.settings import Settings
+
+
+class _Server:
+    def __init__(self, listener: socket.socket, settings: Settings) -> None:
+        self._listener, self._settings = listener, settings
+        self._baseline = Baseline()
+        self._children: dict[socket.socket, int] = {}
+        self._selector = selectors.PollSelector()
+        self._selector.register(listener, selectors.EVENT_READ)
+        self._selector.register(sys.stdin, selectors.EVENT_READ)
+
+    def run(self) -> None:
+        while True:
+            for key, _ in self._selector.select():
+                if key.fileobj is self._listener:
+                    self._accept()
+                elif isinstance(key.fileobj, socket.socket):
+                    self._end(key.fileobj)
+                else:
+                    return
+
+    def end_all(self) -> None:
+        for connection in list(self._children):
+            self._end(connection)
+
+    def _accept(self) -> None:
+        connection, _ = self._listener.accept()
+        connection.settimeout(10)
+        with suppress(OSError, ValueError):
+            kind, fds, _, _ = socket.recv_fds(connection, 1, 2)
+            if kind == FORK:
+                self._fork(connection, fds)
+                return
+            preloading.learn(orjson.loads(connection.makefile("rb").read()))
+            self._baseline = Baseline()
+        connection.close()
+
+    def _fork(self, connection: socket.socket, fds: list[int]) -> None:
+        try:
+            if (pid := os.fork()) == 0:
+                for inherited in (self._listener, connection, *self._children):
+                    inherited.close()
+                child.live(fds[0], fds[1], self._settings, self._baseline)
+        finally:
+            for fd in fds:
+                os.close(fd)
+        self._children[connection] = pid
+        self._selector.register(connection, selectors.EVENT_READ)
+
+    def _end(self, connection: socket.socket) -> None:
+        pid = self._children.pop(connection)
+        self._selector.unregister(connection)
+        for kill in (os.killpg, os.kill):
+            with suppress(OSError):
+                kill(pid, signal.SIGKILL)
+        _, status = os.waitpid(pid, 0)
+        self._end_orphans()
+        with connection, suppress(OSError):
+            connection.sendall(b"%d" % os.waitstatus_to_exitcode(status))
+
+    def _end_orphans(self) -> None:
+        """Whatever a component started falls to this process once its parent is dead, even if it left the group."""
+        while orphans := _own_children() - set(self._children.values()):
+            for pid in orphans:
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
+
+
+def _own_children() -> set[int]:
+    with suppress(OSError):  # Far cheaper than psutil's walk over every process.
+        return set(map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()))
+    return {process.pid for process in psutil.Process().children()}
+
+
+def main(address: Path, listener_fd: int) -> None:
+    try:
+        settings = Settings.model_validate(orjson.loads(sys.stdin.buffer.readline()))
+        child.prctl(child.PR_SET_CHILD_SUBREAPER, 1)
+        preloading.preload(settings)
+        server = _Server(socket.socket(fileno=listener_fd), settings)
+        os.write(1, READY)
+        for stream in (1, 2):  # Nobody reads them from here on.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        try:
+            server.run()
+        finally:
+            server.end_all()
+    finally:
+        shutil.rmtree(address.parent, ignore_errors=True)
+    os._exit(0)  # Finalizing lfx takes a second, and there is nothing to save.
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))
