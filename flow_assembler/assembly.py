@@ -1,6 +1,7 @@
 """From a flow to its outcome: the pipeline, and then the components."""
 
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 
 from flow_assembler.canonical import CanonicalFlow, canonicalize
 from flow_assembler.components.answers import Answer, Finding
@@ -72,14 +73,15 @@ def _in_this_process(settings: Settings) -> Instantiator:
 
 def _with_components(graph: Graph, answers: Mapping[str, Answer], report: Report) -> Graph:
     secrets = secrets_of(graph) if any(answer.findings for answer in answers.values()) else set()
+    hide = cache(partial(scrub, secrets=secrets))  # Vertices with one source tend to fail with one message.
     vertices = []
     unanswered = Answer()
     for vertex in graph.vertices:
         answer = answers.get(vertex.id, unanswered)
         for finding in answer.findings if vertex.source_sha256 else [_NO_CODE]:
-            cause = shorten(scrub(finding.cause, secrets), _LONGEST_CAUSE).rstrip(".")
+            cause = shorten(hide(finding.cause), _LONGEST_CAUSE).rstrip(".")
             message = f"{label(vertex.display_name, vertex.id)} {cause}."
-            hint = finding.hint and scrub(finding.hint, secrets)
+            hint = finding.hint and hide(finding.hint)
             report.add(finding.code, message, hint, vertex_id=vertex.id, field=finding.field, line=finding.line)
         vertices.append(vertex.model_copy(update={"component": answer.component}))
     return graph.model_copy(update={"vertices": vertices})

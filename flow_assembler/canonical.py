@@ -12,7 +12,7 @@ import orjson
 
 from flow_assembler import limits
 from flow_assembler.graph import Json
-from flow_assembler.reading import Flow, read_flow
+from flow_assembler.reading import Flow, inner_flow, read_flow
 from flow_assembler.settings import Settings, load_settings
 
 _NODE_CANVAS = frozenset(
@@ -69,11 +69,9 @@ class _Stripper:
     def _node(self, node: Any, depth: int) -> Any:
         data = _at(node, "data")
         component = _at(data, "node")
-        inner = _at(_at(component, "flow"), "data")
-        nodes, edges = _at(inner, "nodes"), _at(inner, "edges")
-        if isinstance(nodes, list) and isinstance(edges, list):
+        if inner := inner_flow(node):
             self._groups += 1
-            component["flow"] = {"data": orjson.Fragment(self.flow(nodes, edges, depth + 1))}
+            component["flow"] = {"data": orjson.Fragment(self.flow(inner["nodes"], inner["edges"], depth + 1))}
         else:
             self._vertices += 1
         limits.enforce("max_vertices", max(self._vertices, self._groups), self._settings)

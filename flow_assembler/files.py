@@ -36,19 +36,28 @@ def read_flows(paths: Iterable[str | os.PathLike[str]], *, settings: Settings | 
     """Each flow under these paths, one at a time. `-` is standard input."""
     settings = settings or load_settings()
     for given in map(os.fspath, paths):
-        if given == "-" or not Path(given).is_dir():
+        if given == "-" or not _is_folder(given):
             yield from _read_path(given, settings)
         elif found := _search(Path(given)):
             for path in found:
                 yield from _read_path(str(path), settings)
         else:
-            yield _unreadable(given, "the folder holds no .json or .zip file")
+            yield _unreadable(_origin(given), "the folder holds no .json or .zip file")
 
 
 def _search(folder: Path) -> list[Path]:
-    return sorted(
-        path for path in folder.rglob("*") if _is_wanted(path.relative_to(folder), ".json", ".zip") and not path.is_dir()
-    )
+    wanted = (path for path in folder.rglob("*") if _is_wanted(path.relative_to(folder), ".json", ".zip"))
+    return sorted(path for path in wanted if not _is_folder(path))
+
+
+def _is_folder(path: str | Path) -> bool:
+    # `Path.is_dir` raises for a name that is too long or out of reach. Opening it reports that, as a fault.
+    return os.path.isdir(path)  # noqa: PTH112
+
+
+def _origin(path: str) -> str:
+    # A name that is not UTF-8 arrives with surrogates, which no JSON or terminal takes.
+    return "<stdin>" if path == "-" else os.fsencode(path).decode(errors="replace")
 
 
 def _is_wanted(path: PurePath, *suffixes: str) -> bool:
@@ -57,8 +66,7 @@ def _is_wanted(path: PurePath, *suffixes: str) -> bool:
 
 
 def _read_path(path: str, settings: Settings) -> Iterator[FlowFile]:
-    # A name that is not UTF-8 arrives with surrogates, which no JSON or terminal takes.
-    origin = "<stdin>" if path == "-" else os.fsencode(path).decode(errors="replace")
+    origin = _origin(path)
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
             head = stream.read(4)

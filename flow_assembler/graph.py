@@ -1,5 +1,6 @@
 """The assembled graph: what the cache holds and `restore` runs."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -100,7 +101,10 @@ class Graph(Model):
     def fold(self, vertex_ids: Iterable[str]) -> list[str]:
         """The top-level nodes that these vertices show as on the canvas, each once."""
         top_level = {vertex.id: vertex.top_level_id for vertex in self.vertices}
-        return list(dict.fromkeys(top_level[vertex_id] for vertex_id in vertex_ids))
+        try:
+            return list(dict.fromkeys(top_level[vertex_id] for vertex_id in vertex_ids))
+        except KeyError as error:
+            raise ArgumentError(f"The graph has no vertex {error}.") from None
 
     def with_params(self, vertex_id: str, values: Mapping[str, Any], *, overwrite: bool = False) -> "Overridden":
         """A new graph with run-time values on one vertex, and the names that were dropped.
@@ -112,10 +116,7 @@ class Graph(Model):
         if any(isinstance(old.params.get(name), LinkParam) for name in values):
             return Overridden(self, list(values))
         kept = [name for name in values if name != "code" and (overwrite or name in old.params)]
-        try:
-            params = {name: _override(old.params.get(name), clone(values[name])) for name in kept}
-        except TypeError as error:
-            raise ArgumentError(f"An override must be a JSON value: {error}") from None
+        params = {name: _override(old.params.get(name), _json_copy(name, values[name])) for name in kept}
         changes = {
             "params": old.params | params,
             "overridden": sorted({*old.overridden, *kept}),
@@ -128,6 +129,15 @@ class Graph(Model):
 class Overridden(NamedTuple):
     graph: Graph
     dropped: list[str]
+
+
+def _json_copy(name: str, value: Any) -> Any:
+    # orjson would write NaN as null and a date as text, and the component would get a value that nobody gave.
+    try:
+        json.dumps(value, allow_nan=False)
+        return clone(value)
+    except (TypeError, ValueError, RecursionError):
+        raise ArgumentError(f"The override of {name!r} is no JSON value.") from None
 
 
 def _override(old: Param | None, value: Any) -> Param:

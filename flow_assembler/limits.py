@@ -1,5 +1,6 @@
 """Refuses input that is past a limit, naming the setting."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
@@ -32,19 +33,20 @@ def enforce(setting: str, amount: int, settings: Settings) -> None:
         raise exceeded(setting, settings)
 
 
-def enforce_json_depth(document: Any, settings: Settings) -> None:
+def enforce_json_depth(document: Any, groups: Iterable[object], settings: Settings) -> None:
+    """`groups` are the objects in the document that hold a group's `nodes`."""
     if _is_shallow(document, settings.max_json_depth):
         return
     # Each group costs six levels, which would make this limit hide the one on groups: they count afresh.
-    pending = [(document, 1, ("", "", ""))]
+    afresh = set(map(id, groups))
+    pending = [(document, 1)]
     while pending:
-        value, depth, path = pending.pop()
-        if path == ("node", "flow", "data") and isinstance(value, dict) and "nodes" in value:
+        value, depth = pending.pop()
+        if id(value) in afresh:
             depth = _FLOW_DEPTH
         enforce("max_json_depth", depth, settings)
-        for key, item in value.items() if isinstance(value, dict) else (("", item) for item in value):
-            if isinstance(item, dict | list):
-                pending.append((item, depth + 1, (path[1], path[2], key)))
+        items = value.values() if isinstance(value, dict) else value
+        pending += [(item, depth + 1) for item in items if isinstance(item, dict | list)]
 
 
 def _is_shallow(document: Any, depth: int) -> bool:

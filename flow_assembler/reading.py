@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -32,15 +34,22 @@ def to_bytes(flow: Flow, settings: Settings) -> bytes:
     elif isinstance(flow, bytes | bytearray | memoryview):
         data = bytes(flow)
     else:
-        try:
-            data = pydantic_core.to_json(flow)
-        except ValueError as error:
-            if "Circular reference" in str(error):
-                raise limits.exceeded("max_json_depth", settings) from None
-            message = "The flow holds a Python object or a string that JSON cannot express."
-            raise FlowError(diagnose("invalid-json", message, "Pass only what `json.load` could return.")) from None
+        data = _serialize(flow, settings)
     limits.enforce("max_flow_bytes", len(data), settings)
     return data
+
+
+def _serialize(flow: Any, settings: Settings) -> bytes:
+    with suppress(ValueError):
+        return pydantic_core.to_json(flow)
+    # That stops at 255 levels, which forty groups reach. This is slower and goes deeper.
+    try:
+        return json.dumps(flow, check_circular=False, ensure_ascii=False).encode()
+    except RecursionError:
+        raise limits.exceeded("max_json_depth", settings) from None
+    except (TypeError, ValueError):
+        message = "The flow holds a Python object or a string that JSON cannot express."
+        raise FlowError(diagnose("invalid-json", message, "Pass only what `json.load` could return.")) from None
 
 
 def parse(data: bytes, settings: Settings) -> Any:
@@ -75,8 +84,28 @@ def read_flow(flow: Flow, settings: Settings) -> SavedFlow:
     if others:
         message = f"The input holds {len(others) + 1} flows, where one was expected."
         raise FlowError(diagnose("not-a-flow", message, "Split it with `read_flows`, as the command line does."))
-    limits.enforce_json_depth(document, settings)
+    limits.enforce_json_depth(document, _groups(document), settings)
     return unwrap(document)
+
+
+def inner_flow(node: Any) -> Json | None:
+    """The object with a group's `nodes` and `edges`, if the node is a well-formed group."""
+    for key in ("data", "node", "flow", "data"):
+        node = node.get(key) if isinstance(node, dict) else None
+    if isinstance(node, dict) and isinstance(node.get("nodes"), list) and isinstance(node.get("edges"), list):
+        return node
+    return None
+
+
+def _groups(document: Any) -> Iterator[Json]:
+    try:
+        pending = list(unwrap(document).nodes)
+    except FlowError:
+        return
+    while pending:
+        if inner := inner_flow(pending.pop()):
+            pending += inner["nodes"]
+            yield inner
 
 
 def unwrap(document: Any) -> SavedFlow:

@@ -24,7 +24,8 @@ class TrialGraph(LiveGraph):
 
     def bind(self, vertex: Any) -> tuple[dict[str, Any], list[str]]:
         template, assembled = vertex.data["node"]["template"], vertex.assembled
-        params = {name: self._argument(param, template.get(name, {})) for name, param in assembled["params"].items()}
+        lists = {name for name, field in template.items() if name != "_type" and field.get("list")}
+        params = {name: self._argument(param, is_list=name in lists) for name, param in assembled["params"].items()}
         for name in assembled["unconverted"]:
             field_type = template[name]["type"]
             value = convert(field_type, params[name])
@@ -32,7 +33,7 @@ class TrialGraph(LiveGraph):
         params["code"] = template.get("code", {}).get("value")
         return params, assembled["load_from_db_fields"]
 
-    def _argument(self, param: Json, field: Json) -> Any:
+    def _argument(self, param: Json, *, is_list: bool) -> Any:
         if param["kind"] == "value":
             return param["value"]
         if param["kind"] == "file":
@@ -42,7 +43,7 @@ class TrialGraph(LiveGraph):
             items = [self.get_vertex(source) for source in param["sources"]]
             if param["key"] is not None:
                 return {param["key"]: items[0]}
-        return items if field.get("list") else items[0]
+        return items if is_list else items[0]
 
 
 def construct(graph: TrialGraph, vertex_ids: Iterable[str]) -> Iterator[Answer]:

@@ -56,7 +56,8 @@ def explain(raised: BaseException) -> Finding:
     else:
         cause = f"raised {type(error).__name__}{where}: {_describe(error)}"
         hint = "Update the component in Langflow, or mend its code."
-    return Finding(code="component-error", cause=shorten(cause, _LONGEST_CAUSE), hint=hint, field="code", line=line)
+    cause = shorten(cause, _LONGEST_CAUSE).encode(errors="replace").decode()  # JSON has no lone surrogates.
+    return Finding(code="component-error", cause=cause, hint=hint, field="code", line=line)
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:
@@ -84,7 +85,7 @@ def _missing_module(error: BaseException) -> str | None:
     if not isinstance(error, ImportError) and error.__cause__ is None:
         return None
     module = next((link.name for link in chain if isinstance(link, ModuleNotFoundError) and link.name), None)
-    if module is None:
+    if not (isinstance(module, str) and module.isprintable()):
         return None
     package = module.partition(".")[0]
     if package in sys.stdlib_module_names or (package in ("lfx", "langflow") and find_spec(package)):
@@ -111,9 +112,7 @@ def _missing_package(module: str, where: str, line: int | None) -> Finding:
 def _describe(error: BaseException) -> str:
     try:
         if isinstance(error, ValidationError):  # Its own text quotes the input, and ends in a link.
-            text = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        else:
-            text = str(error)
+            return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        return str(error)
     except Exception:
         return "(its message cannot be read)"
-    return text.encode(errors="replace").decode()

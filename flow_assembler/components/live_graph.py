@@ -158,6 +158,9 @@ def _node(vertex: Json, sources: dict[str, str]) -> Json:
 
 def _edge(edge: Json) -> Json:
     handles = edge.pop("handles")
+    # lfx's handle models would read these in place of `baseClasses` and `inputTypes`, and nothing has checked them.
+    handles["sourceHandle"].pop("base_classes", None)
+    handles["targetHandle"].pop("input_types", None)
     if "name" in handles["targetHandle"]:
         handles["targetHandle"].setdefault("output_types", [])
     if handles["sourceHandle"]["dataType"] == "GroupNode":  # lfx would cut the output's name.

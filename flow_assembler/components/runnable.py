@@ -1,6 +1,7 @@
 """Turns a cached graph into one that lfx can run."""
 
-from collections.abc import AsyncIterator
+import copy
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from flow_assembler.components.storage import FolderStorage
 from flow_assembler.diagnostics import label
 from flow_assembler.errors import ArgumentError, RestoreError
 from flow_assembler.graph import Graph, Json
+from flow_assembler.model import clone
 from flow_assembler.pipeline.policy import Source
 from flow_assembler.redaction import scrub, secrets_of
 from flow_assembler.settings import Settings, env_name, load_settings
@@ -33,7 +35,13 @@ def restore(graph: Graph, user_id: str | None, flow_id: str | None, settings: Se
     _verify_sources(graph)
     runnable = RunnableGraph(flow_id=flow_id, user_id=user_id, instantiate_components=False)
     runnable.assembler_settings = settings or load_settings()
-    for vertex in runnable.load(graph.to_json()).vertices:
+    try:
+        runnable.load(graph.to_json())
+    except RestoreError:
+        raise
+    except Exception as error:  # Its settings and its checks for an anonymous user are not known at assembly.
+        raise RestoreError(f"lfx refuses the graph: {scrub(str(error), secrets_of(graph))}") from None
+    for vertex in runnable.vertices:
         try:
             vertex.instantiate_component(user_id)
         except RestoreError:
@@ -60,7 +68,8 @@ class RunnableGraph(LiveGraph):
         handler.template_dict |= {
             name: handler.template_dict[name] | {"file_path": None, "value": None}
             for name in overrides
-            if name in handler.template_dict
+            # A table keeps its rows, without which lfx would forget the columns that name variables.
+            if name in handler.template_dict and handler.template_dict[name].get("type") != "table"
         }
         incoming = [edge for edge in self.get_vertex_edges(vertex.id, is_source=False) if edge.target_param != "code"]
         try:
@@ -78,7 +87,17 @@ class RunnableGraph(LiveGraph):
     def add_nodes_and_edges(self, nodes: list[Json], edges: list[Json]) -> None:
         if str(self.user_id) == str(PUBLIC_ANONYMOUS_ACTOR_ID):
             revalidate_public_executable_flow({"nodes": nodes, "edges": edges})
-        super().add_nodes_and_edges(nodes, edges)
+        # Components and loops change what they are given. Copies and later iterations start from the original.
+        super().add_nodes_and_edges(_copy(nodes), edges)
+        self.raw_graph_data = {"nodes": nodes, "edges": edges}
+
+    def _copy_graph(self, memo: Json, *, before_initialize: Callable[[Any], None] | None = None, **options: Any) -> Any:
+        def prepare(copied: RunnableGraph) -> None:
+            copied.assembler_settings = self.assembler_settings
+            if before_initialize:
+                before_initialize(copied)
+
+        return super()._copy_graph(memo, before_initialize=prepare, **options)
 
     @asynccontextmanager
     async def create_subgraph(self, vertex_ids: set[str]) -> AsyncIterator["RunnableGraph"]:
@@ -110,6 +129,13 @@ class _Handler(ParameterHandler):
         if self._storage_root is None and is_local_file_access_restricted():
             return FolderStorage(Path(get_settings_service().settings.config_dir))
         return FolderStorage(self._storage_root)
+
+
+def _copy(nodes: list[Json]) -> list[Json]:
+    try:
+        return list(clone(nodes))
+    except TypeError:  # An outer loop has put its item into a template.
+        return copy.deepcopy(nodes)
 
 
 def _verify_sources(graph: Graph) -> None:

@@ -104,11 +104,11 @@ class _Check:
         node, param = self._target.node, self._wire.param
         field = node.fields.get(param)
         if param == "code" or (field is None and param not in node.outputs):
-            kind, names = ("outputs", node.outputs) if self._wire.is_loop_back else ("fields", node.fields)
+            kind, names = ("outputs", node.outputs) if self._wire.is_loop_back else ("fields", self._target.inputs)
             self._add(
                 "unknown-input",
                 f"{node.label} has no input {quote(param)}, so it gets nothing from {self._source.node.label}.",
-                f"{suggest(param, [name for name in names if name != 'code'], kind)} {_REDRAW}",
+                f"{suggest(param, names, kind)} {_REDRAW}",
             )
         elif field is not None and first_match(self._declared, wanted := field_types(field)) is None:
             self._add(

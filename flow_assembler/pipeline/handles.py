@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -10,6 +11,8 @@ from flow_assembler.diagnostics import EdgeEnds, Report, quote
 from flow_assembler.graph import Json
 from flow_assembler.pipeline.nodes import Node, is_names
 from flow_assembler.reading import json_type
+
+_MOST_FIELDS_TRIED = 100  # So that many faulty edges into one wide node take linear time.
 
 
 @dataclass(slots=True)
@@ -152,7 +155,7 @@ def _example(ends: EdgeEnds, source: Node | None, target: Node | None) -> Json:
     types = output["types"] if is_names(output.get("types")) else ["Message"]
     takers = (
         (name, field)
-        for name, field in (target.fields.items() if target else ())
+        for name, field in islice(target.fields.items() if target else (), _MOST_FIELDS_TRIED)
         if is_names(field.get("input_types")) and not set(types).isdisjoint(field["input_types"])
     )
     name, field = next(takers, ("<field>", {"input_types": types}))

@@ -5,7 +5,7 @@ from typing import Any
 
 from flow_assembler.diagnostics import Report, label, quote
 from flow_assembler.graph import Json
-from flow_assembler.reading import json_type
+from flow_assembler.reading import inner_flow, json_type
 
 
 @dataclass(slots=True)
@@ -94,14 +94,16 @@ def _fault(saved: Any) -> str | None:
             return f"has no `{path}` object"
         part = part[key]
     component = saved["data"]["node"]
-    return _group_fault(component) if component.get("flow") else _component_fault(saved["data"])
+    return _group_fault(saved) if component.get("flow") else _component_fault(saved["data"])
 
 
-def _group_fault(component: Json) -> str | None:
-    inner = component["flow"].get("data") if isinstance(component["flow"], dict) else None
-    if not (isinstance(inner, dict) and isinstance(inner.get("nodes"), list) and isinstance(inner.get("edges"), list)):
+def _group_fault(saved: Json) -> str | None:
+    if inner_flow(saved) is None:
         return "is a group whose `flow.data` has no lists of `nodes` and `edges`"
-    return _outputs_fault(component.get("outputs") or [], typed=False)
+    component = saved["data"]["node"]
+    # These become their members' fields.
+    proxied = {name: each for name, each in component["template"].items() if type(each) is dict and each.get("proxy")}
+    return _fields_fault(proxied) or _outputs_fault(component.get("outputs") or [], typed=False)
 
 
 def _component_fault(data: Json) -> str | None:
@@ -118,10 +120,14 @@ def _component_fault(data: Json) -> str | None:
             return "is a Component without `outputs`"
     elif not is_names(component.get("base_classes")):
         return "is not a Component, and has no list of `base_classes`"
+    return _fields_fault(template) or _outputs_fault(component.get("outputs", []), typed=True)
+
+
+def _fields_fault(template: Json) -> str | None:
     for name, field in template.items():
         if type(field) is dict and "input_types" in field and not is_names(field["input_types"]):
             return f"has a field {quote(name)} whose `input_types` is not a list of type names"
-    return _outputs_fault(component.get("outputs", []), typed=True)
+    return None
 
 
 def _outputs_fault(outputs: Any, *, typed: bool) -> str | None:

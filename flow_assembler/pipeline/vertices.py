@@ -30,6 +30,11 @@ class Draft:
         """The types that any of its fields takes, as an ordered set."""
         return dict.fromkeys(name for field in self.node.fields.values() for name in field_types(field))
 
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The fields that an edge can lead to."""
+        return [name for name in self.node.fields if name != "code"]
+
 
 def field_types(field: Json) -> list[str]:
     own = field.get("type")

@@ -37,7 +37,8 @@ def assert_same_structure(graph, theirs):
         assert (vertex.parent_id, vertex.frozen) == (other.parent_node_id, bool(other.frozen)), vertex.id
         if vertex.parent_id is None:  # lfx does not migrate a group's members.
             assert vertex.type == other.data["type"], vertex.id
-        assert vertex.load_from_db_fields == other.load_from_db_fields, vertex.id
+        # Ours go by name: the order of a template's keys is outside the hash.
+        assert sorted(vertex.load_from_db_fields) == sorted(other.load_from_db_fields), vertex.id
         _assert_same_params(trial.get_vertex(vertex.id).raw_params, other.raw_params, other)
 
     assert Counter((e.source, e.output, e.target, e.param, e.matched_type, e.is_cycle) for e in graph.edges) == Counter(
@@ -64,7 +65,8 @@ def assert_same_components(graph, theirs):
     for live in (trial, restore(graph, None, None, None)):
         for vertex in graph.vertices:
             ours, other = live.get_vertex(vertex.id), theirs.get_vertex(vertex.id)
-            assert (ours.vertex_type, ours.load_from_db_fields) == (other.vertex_type, other.load_from_db_fields)
+            assert vertex.parent_id or ours.vertex_type == other.vertex_type
+            assert sorted(ours.load_from_db_fields) == sorted(other.load_from_db_fields)
             _assert_same_params(ours.raw_params, other.raw_params, other)
             _assert_same_params(ours.custom_component._parameters, other.custom_component._parameters, other)
             assert _showing(ours.custom_component) == _showing(other.custom_component), vertex.id
