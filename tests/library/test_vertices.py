@@ -75,7 +75,16 @@ def test_a_repeated_id_is_one_error():
 
 @pytest.mark.parametrize(
     "path",
-    ["id", "data", "data.id", "data.type", "data.node", "data.node.template", "data.node.template._type", "data.node.outputs"],
+    [
+        "id",
+        "data",
+        "data.id",
+        "data.type",
+        "data.node",
+        "data.node.template",
+        "data.node.template._type",
+        "data.node.outputs",
+    ],
 )
 def test_a_node_that_lacks_a_part_is_one_error_and_its_edges_add_none(path):
     broken = holder = node("Broken-1")
