@@ -1,2 +1,61 @@
+"""Turns saved Langflow flows into validated, executable graphs. This is the whole public interface.
+
+Importing it loads neither lfx nor Celery.
+"""
+
 from flow_assembler.assembly import assemble
+from flow_assembler.async_client import AsyncClient
+from flow_assembler.canonical import flow_hash
+from flow_assembler.client import Client, Delivery
+from flow_assembler.diagnostics import Diagnostic
+from flow_assembler.errors import (
+    ArgumentError,
+    BacklogFullError,
+    FlowAssemblerError,
+    FlowError,
+    RedisFullError,
+    RedisRefusedError,
+    RedisUnavailableError,
+    RestoreError,
+    SettingsError,
+    UnavailableError,
+    UnknownJobError,
+    WaitTimeoutError,
+)
+from flow_assembler.files import FlowFile, read_flows
+from flow_assembler.graph import Edge, Graph, Vertex
+from flow_assembler.outcomes import Event, Outcome
 from flow_assembler.restoring import restore
+from flow_assembler.settings import Settings
+from flow_assembler.version import __version__
+
+__all__ = [
+    "ArgumentError",
+    "AsyncClient",
+    "BacklogFullError",
+    "Client",
+    "Delivery",
+    "Diagnostic",
+    "Edge",
+    "Event",
+    "FlowAssemblerError",
+    "FlowError",
+    "FlowFile",
+    "Graph",
+    "Outcome",
+    "RedisFullError",
+    "RedisRefusedError",
+    "RedisUnavailableError",
+    "RestoreError",
+    "Settings",
+    "SettingsError",
+    "UnavailableError",
+    "UnknownJobError",
+    "Vertex",
+    "WaitTimeoutError",
+    "__version__",
+    "assemble",
+    "flow_hash",
+    "read_flows",
+    "restore",
+]

@@ -118,6 +118,10 @@ class Settings(BaseSettings):
         description="The key for `warm --langflow-url`. Falls back on `LANGFLOW_API_KEY`.",
     )
 
+    def if_set(self, name: str) -> Any:
+        """None for a setting left at its default, so that a client goes by what the workers have recorded."""
+        return getattr(self, name) if name in self.model_fields_set else None
+
     @field_validator("blocked_components", "preload_modules", "queues", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:

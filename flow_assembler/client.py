@@ -1,0 +1,123 @@
+"""The blocking client. `async_client` has the same calls; both only run the operations of `store`."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import PrivateAttr
+
+from flow_assembler.lookup import look_up_or_assemble
+from flow_assembler.outcomes import Event, Outcome, Reason
+from flow_assembler.reading import Flow
+from flow_assembler.settings import Settings, load_settings
+from flow_assembler.store import cache, jobs
+from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
+from flow_assembler.store.links import Link
+from flow_assembler.store.streams import Entry, Subscription
+
+# A job's own limit, and a minute in the queue.
+DEFAULT_TIMEOUT_SECONDS = 360
+DEFAULT_CLAIM_AFTER_SECONDS = 60
+
+Acknowledged = TypeVar("Acknowledged")
+
+
+class Delivery(Event, Generic[Acknowledged]):
+    """An event from `results`. Until it is acknowledged, it stays on its stream and may be delivered again."""
+
+    _acknowledge: Callable[[], Acknowledged] = PrivateAttr()
+
+    @classmethod
+    def of(cls, event: Event, acknowledge: Callable[[], Any]) -> Self:
+        delivery = cls.model_construct(**vars(event))
+        delivery._acknowledge = acknowledge
+        return delivery
+
+    def ack(self) -> Acknowledged:
+        """From an `AsyncClient`, this is to be awaited."""
+        return self._acknowledge()
+
+
+def client_settings(redis_url: str | None, settings: Settings | None) -> Settings:
+    if settings is None:
+        return load_settings(redis_url=redis_url)
+    return settings.model_copy(update={"redis_url": redis_url}) if redis_url else settings
+
+
+class Client:
+    """Safe to share between threads. With no URL here or in the settings, it uses the private Redis."""
+
+    def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
+        self.settings = client_settings(redis_url, settings)
+        self._link = Link(self.settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._link.close()
+
+    def submit(
+        self,
+        flow: Flow,
+        *,
+        flow_id: Name | None = None,
+        revision: int | None = None,
+        reason: Reason = "save",
+        notify: jobs.Notify | None = None,
+        tenant: Tenant = None,
+    ) -> str:
+        """Enqueues the flow and returns the job's id. From then on the job ends with exactly one outcome."""
+        return self._link.run(
+            jobs.submit(self.settings, flow, tenant, flow_id=flow_id, revision=revision, reason=reason, notify=notify)
+        )
+
+    def wait(self, job_id: str, timeout: float | None = DEFAULT_TIMEOUT_SECONDS, *, tenant: Tenant = None) -> Event:
+        """Blocks until the job has ended, through a restart of Redis if need be."""
+        return self._link.run(jobs.wait(self.settings, job_id, tenant, timeout))
+
+    def assemble(
+        self,
+        flow: Flow,
+        *,
+        flow_id: Name | None = None,
+        revision: int | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT_SECONDS,
+        tenant: Tenant = None,
+    ) -> Outcome:
+        """For a run request. A hit needs no worker, and makes no job and no event."""
+        return self._link.run(look_up_or_assemble(self.settings, flow, tenant, flow_id, revision, timeout))
+
+    def get(self, flow_hash: str, environment: str | None = None, *, tenant: Tenant = None) -> Outcome | None:
+        """The cached outcome, whose TTL this renews. On None, submit the flow again."""
+        return self._link.run(cache.read_outcome(self.settings, tenant, flow_hash, environment))
+
+    def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:
+        """The event of the flow's highest revision that has ended."""
+        return self._link.run(jobs.latest(self.settings, flow_id, tenant))
+
+    def results(
+        self,
+        group: str,
+        *,
+        consumer: str | None = None,
+        streams: Collection[Stream] = STREAMS,
+        claim_after: float = DEFAULT_CLAIM_AFTER_SECONDS,
+        timeout: float | None = None,
+    ) -> Iterator[Delivery[None]]:
+        """The events of all tenants for a consumer group, each to be acknowledged with `ack()`.
+
+        A new group starts at the oldest event kept. An event that any consumer has left unacknowledged for
+        `claim_after` seconds is delivered again. The iteration ends after `timeout` seconds without an event.
+        """
+        subscription = Subscription(self.settings, group, consumer, streams, claim_after)
+
+        def acknowledge(entry: Entry) -> None:
+            self._link.run(subscription.acknowledge(entry))
+
+        while received := self._link.run(subscription.receive(timeout)):
+            for event, entry in received:
+                yield Delivery.of(event, partial(acknowledge, entry))

@@ -1,0 +1,46 @@
+"""Answers a run request: from the cache if it can, else through the queue."""
+
+from contextlib import suppress
+from functools import partial
+
+from flow_assembler.canonical import canonicalize
+from flow_assembler.errors import FlowError, RedisFullError
+from flow_assembler.outcomes import Event, Outcome
+from flow_assembler.reading import Flow, to_bytes
+from flow_assembler.settings import Settings
+from flow_assembler.store import cache, jobs
+from flow_assembler.store.keys import Name, Tenant
+from flow_assembler.store.operations import Operation, compute
+
+_TRIES = 3
+
+
+def look_up_or_assemble(
+    settings: Settings, flow: Flow, tenant: Tenant, flow_id: Name | None, revision: int | None, timeout: float | None
+) -> Operation[Outcome]:
+    try:
+        payload = yield from compute(partial(to_bytes, flow, settings))
+    except FlowError as error:
+        return Outcome.judge([error.diagnostic])
+    name = None
+    with suppress(FlowError):  # The worker has the last word, since its limits may be higher than ours.
+        canonical = yield from compute(partial(canonicalize, payload, settings))
+        name = canonical.name
+        if hit := (yield from cache.read_outcome(settings, tenant, canonical.hash)):
+            return hit.named(name)
+    for _ in range(_TRIES):
+        job_id = yield from jobs.submit(settings, payload, tenant, flow_id=flow_id, revision=revision, reason="run")
+        event = yield from jobs.wait(settings, job_id, tenant, timeout)
+        if outcome := (yield from outcome_of(settings, event)):
+            return outcome.named(name)
+    raise RedisFullError("Redis evicts the graph before it can be read. Raise `maxmemory`.")
+
+
+def outcome_of(settings: Settings, event: Event) -> Operation[Outcome | None]:
+    """The event's whole outcome, or None if its graph has left the cache."""
+    if event.flow_hash and (event.status == "assembled" or event.diagnostics_omitted):
+        if stored := (yield from cache.read_outcome(settings, event.tenant, event.flow_hash, event.environment)):
+            return stored.model_copy(update={"cached": event.cached})
+        if event.status == "assembled":
+            return None
+    return event.to_outcome()

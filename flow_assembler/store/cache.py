@@ -1,0 +1,95 @@
+"""Cached outcomes and constructed vertices. Whatever is damaged, partly evicted or of another format is a miss."""
+
+import hashlib
+import zlib
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import orjson
+
+from flow_assembler.components.answers import Answer
+from flow_assembler.model import to_json
+from flow_assembler.outcomes import Outcome
+from flow_assembler.settings import Settings
+from flow_assembler.store import scripts
+from flow_assembler.store.keys import Tenant, TenantKeys, segment
+from flow_assembler.store.operations import Operation, ask, compute
+from flow_assembler.version import FORMAT
+
+_VALUE = b',"value":'
+
+
+def read_outcome(
+    settings: Settings, tenant: Tenant, flow_hash: str, environment: str | None = None
+) -> Operation[Outcome | None]:
+    """A hit renews the TTL. With no environment given, the newest worker's is used."""
+    reply = yield from ask(
+        scripts.READ_ENTRY(
+            settings,
+            root=TenantKeys(settings.prefix, tenant).root,
+            flow_hash=segment(flow_hash, "flow_hash"),
+            environment=None if environment is None else segment(environment, "environment"),
+            cache_ttl=settings.if_set("cache_ttl_seconds"),
+        )
+    )
+    return (yield from compute(partial(_outcome, flow_hash, *reply))) if reply else None
+
+
+def outcome_values(keys: TenantKeys, environment: str, outcome: Outcome) -> dict[str, bytes]:
+    """What to store for an outcome. Sources repeat between flows, so each has a key of its own."""
+    assert outcome.flow_hash
+    sources = outcome.graph.sources if outcome.graph else {}
+    graph = outcome.graph and outcome.graph.model_copy(update={"sources": {}})
+    value = {"status": outcome.status, "flow_hash": outcome.flow_hash, "diagnostics": outcome.diagnostics}
+    entry = _seal(to_json(value | {"graph": graph}), sources=list(sources))
+    values = {keys.source(sha256): text.encode() for sha256, text in sources.items()}
+    return values | {keys.entry(environment, outcome.flow_hash): entry}
+
+
+def read_answers(keys: TenantKeys, environment: str, digests: Mapping[str, str]) -> Operation[dict[str, Answer]]:
+    """`digests` and the result are by vertex id."""
+    if not digests:
+        return {}
+    stored = yield from ask(("MGET", *(keys.instance(environment, digest) for digest in digests.values())))
+    # Vertices with one source mostly have one answer.
+    parsed = {data: _answer(data) for data in set(stored) if data}
+    return {vertex_id: answer for vertex_id, data in zip(digests, stored, strict=True) if (answer := parsed.get(data))}
+
+
+def answer_values(keys: TenantKeys, environment: str, answers: Mapping[str, Answer]) -> dict[str, bytes]:
+    """`answers` are by digest."""
+    return {keys.instance(environment, digest): _seal(answer.to_json()) for digest, answer in answers.items()}
+
+
+def _seal(value: bytes, **header: object) -> bytes:
+    """One JSON object. `read_entry.lua` finds the sources by this order of keys."""
+    return b"%b%b%b}" % (to_json({"format": FORMAT, **header, "crc32": zlib.crc32(value)})[:-1], _VALUE, value)
+
+
+def _unseal(data: bytes) -> Any:
+    head, _, rest = data.partition(_VALUE)
+    header, value = orjson.loads(head + b"}"), memoryview(rest)[:-1]
+    if header.get("format") != FORMAT or header.get("crc32") != zlib.crc32(value):
+        raise ValueError
+    return orjson.loads(value)
+
+
+def _outcome(flow_hash: str, entry: bytes, *sources: bytes) -> Outcome | None:
+    try:
+        fields = _unseal(entry)
+        if graph := fields["graph"]:
+            graph["sources"] = {hashlib.sha256(source).hexdigest(): source.decode() for source in sources}
+        outcome = Outcome.model_validate(fields | {"cached": True})
+    except (ValueError, KeyError, TypeError):
+        return None
+    needed = {vertex.source_sha256 for vertex in outcome.graph.vertices} - {None} if outcome.graph else set()
+    is_whole = outcome.graph is None or needed <= outcome.graph.sources.keys()
+    return outcome if is_whole and outcome.flow_hash == flow_hash else None
+
+
+def _answer(data: bytes) -> Answer | None:
+    try:
+        return Answer.model_validate(_unseal(data))
+    except ValueError:
+        return None

@@ -1,0 +1,44 @@
+"""Removes a flow, a tenant or a consumer group. Open jobs are left alone: each must still end."""
+
+from collections.abc import Iterable
+
+from flow_assembler.settings import Settings
+from flow_assembler.store import jobs
+from flow_assembler.store.keys import STREAMS, Name, Tenant, TenantKeys, checked, segment, stream_key
+from flow_assembler.store.operations import Operation, ask, scan
+
+_OF_OPEN_JOBS = ("job", "payload", "flight")
+
+
+def drop_hash(settings: Settings, flow_hash: str, tenant: Tenant) -> Operation[int]:
+    """The entries of all environments. Each of these calls returns how many things it removed."""
+    pattern = TenantKeys(settings.prefix, tenant).entry("*", segment(flow_hash, "flow_hash"))
+    return (yield from _remove((yield from scan(pattern))))
+
+
+def drop_flow(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[int]:
+    """The pointer, and the entry that it points to."""
+    event = yield from jobs.latest(settings, flow_id, tenant)
+    entries = (yield from drop_hash(settings, event.flow_hash, tenant)) if event and event.flow_hash else 0
+    return entries + (yield from _remove([TenantKeys(settings.prefix, tenant).latest(flow_id)]))
+
+
+def drop_tenant(settings: Settings, tenant: Tenant) -> Operation[int]:
+    root = f"{TenantKeys(settings.prefix, tenant).root}:"
+    keys = yield from scan(f"{root}*")
+    return (yield from _remove(key for key in keys if key.removeprefix(root).partition(":")[0] not in _OF_OPEN_JOBS))
+
+
+def drop_group(settings: Settings, group: str) -> Operation[int]:
+    removed = 0
+    for key in (stream_key(settings.prefix, stream) for stream in STREAMS):
+        if (yield from ask(("EXISTS", key))):
+            removed += yield from ask(("XGROUP", "DESTROY", key, checked(group, "group")))
+    return removed
+
+
+def _remove(keys: Iterable[str]) -> Operation[int]:
+    listed, removed = list(keys), 0
+    for start in range(0, len(listed), 1000):
+        removed += yield from ask(("UNLINK", *listed[start : start + 1000]))
+    return removed

@@ -1,0 +1,126 @@
+"""A job as its producer sees it: submit it, wait for it, and read a flow's latest."""
+
+from functools import partial
+from typing import get_args
+from uuid import uuid4
+
+from flow_assembler.errors import (
+    ArgumentError,
+    BacklogFullError,
+    RedisFullError,
+    RedisUnavailableError,
+    UnknownJobError,
+    WaitTimeoutError,
+)
+from flow_assembler.outcomes import Event, Reason
+from flow_assembler.reading import Flow, to_bytes
+from flow_assembler.settings import Settings, env_name
+from flow_assembler.store import address, scripts
+from flow_assembler.store.keys import Name, Tenant, TenantKeys, checked, job_ref
+from flow_assembler.store.operations import Deadline, Operation, Pause, ask, compute, send
+
+Notify = tuple[str, str]
+
+_UNACCEPTED_PAYLOAD_SECONDS = 60
+
+
+def submit(
+    settings: Settings,
+    flow: Flow,
+    tenant: Tenant,
+    *,
+    flow_id: Name | None = None,
+    revision: int | None = None,
+    reason: Reason = "save",
+    notify: Notify | None = None,
+) -> Operation[str]:
+    if reason not in get_args(Reason):
+        raise ArgumentError(f"`reason` must be one of {', '.join(get_args(Reason))}.")
+    if revision is not None and not (type(revision) is int and 0 <= revision < 2**63):
+        raise ArgumentError("`revision` must be an integer from 0 to 2**63 - 1.")
+    task, queue = _notify_target(notify, settings)
+    payload = yield from compute(partial(to_bytes, flow, settings))
+    job_id = uuid4().hex
+    accept = scripts.SUBMIT(
+        settings,
+        ref=job_ref(tenant, job_id),
+        reason=reason,
+        large=_is_large(payload, settings),
+        flow_id=None if flow_id is None else checked(flow_id, "flow_id"),
+        revision=None if revision is None else str(revision),
+        notify_task=task,
+        notify_queue=queue,
+        max_backlog=settings.if_set("max_backlog"),
+    )
+    # The payload stays out of the script, since Lua would copy it.
+    store = ("SET", TenantKeys(settings.prefix, tenant).payload(job_id), payload, "EX", _UNACCEPTED_PAYLOAD_SECONDS)
+    *_, (_, verdict) = yield from send(("MULTI",), store, accept, ("EXEC",))
+    match verdict:
+        case [b"backlog", group, limit]:
+            raise BacklogFullError(
+                f"The consumer group {group.decode(errors='replace')!r} is {limit:,} or more events behind, so saves "
+                f"and warm-ups are refused. Start its consumer, drop the group, or raise {env_name('max_backlog')}."
+            )
+        case [b"memory"]:
+            raise RedisFullError(
+                f"Redis at {address.describe(settings)} is too full for this job: waiting flows may take half of "
+                "`maxmemory`. Raise it, or let the workers catch up."
+            )
+    return job_id
+
+
+def wait(settings: Settings, job_id: str, tenant: Tenant, timeout: float | None) -> Operation[Event]:
+    keys, deadline = TenantKeys(settings.prefix, tenant), Deadline(timeout)
+    while True:
+        try:
+            if event := (yield from _wait_a_while(settings, keys, job_id, deadline)):
+                return Event.from_json(event)
+        except RedisUnavailableError:
+            if deadline.has_passed:
+                raise
+            continue
+        if deadline.has_passed:
+            raise WaitTimeoutError(f"Job {job_id} has not ended after {timeout:g} s. Is a worker serving its queue?")
+
+
+def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event | None]:
+    key = TenantKeys(settings.prefix, tenant).latest(flow_id)
+    stored = yield from ask(scripts.READ_LATEST(settings, key=key, pointer_ttl=settings.if_set("pointer_ttl_seconds")))
+    try:
+        return Event.from_json(stored) if stored else None
+    except ValueError:
+        return None
+
+
+def _wait_a_while(settings: Settings, keys: TenantKeys, job_id: str, deadline: Deadline) -> Operation[bytes | None]:
+    outcome = keys.outcome(job_id)
+    # In this order, a job that ends between the two commands is still seen.
+    event: bytes | None
+    is_open, event = yield from send(("EXISTS", keys.job(job_id)), ("LINDEX", outcome, 0))
+    if event or (is_open and deadline.has_passed):
+        return event
+    if not is_open:
+        raise UnknownJobError(f"This tenant has no job {job_id!r}, or its outcome has expired.")
+    try:
+        # Moving the one element onto its own list leaves it there for every other waiter.
+        seconds = deadline.within(settings.redis_timeout_seconds / 2)
+        event = yield from ask(("BLMOVE", outcome, outcome, "LEFT", "LEFT", seconds))
+    except RedisFullError:  # It counts as a write.
+        yield Pause(deadline.within(0.1))
+    return event
+
+
+def _is_large(payload: bytes, settings: Settings) -> bool:
+    """Judged without parsing. Each node's template has a `_type`, and a wrong guess only picks another queue."""
+    return len(payload) >= settings.large_flow_bytes or payload.count(b'"_type"') >= settings.large_flow_vertices
+
+
+def _notify_target(notify: Notify | None, settings: Settings) -> Notify | tuple[None, None]:
+    if notify is None:
+        return None, None
+    if not (isinstance(notify, tuple | list) and len(notify) == 2):
+        raise ArgumentError("`notify` must be a Celery task's name and its queue.")
+    task, queue = (checked(name, "notify") for name in notify)
+    if queue.startswith(f"{settings.prefix}:"):
+        raise ArgumentError(f"The queue in `notify` may not start with `{settings.prefix}:`; those keys are ours.")
+    return task, queue

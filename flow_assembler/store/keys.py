@@ -1,0 +1,107 @@
+"""Every key, its type and its lifetime. Only what may be lost has a TTL, so `volatile-lru` never evicts a job.
+
+`P` is the prefix, and `T` is `P:tenant:<tenant>`. A job's *ref* is `<tenant>:<job id>`. Scripts build their keys
+in `lua/common.lua`.
+
+    P:state                       hash    for ever        newest environment, its limits, the clock, queued bytes
+    P:submit-script               string  for ever        the Lua that producers in other languages run
+    P:queue:<queue>               list    until taken     Celery messages, which hold a ref and nothing else
+    P:waiting:<queue>             zset    until claimed   refs, in the order of that list
+    P:leases                      zset    until ended     every other open job, by when it is enqueued again
+    P:workers                     hash    TTL             each worker's last heartbeat
+    P:wake:<random>               list    TTL             interrupts one worker's blocking read
+    P:results:assembled, :failed  stream  trimmed         events
+    P:groups                      hash    with the group  when each consumer group last read or had caught up
+    T:job:<job id>                hash    until ended     the job's record
+    T:payload:<job id>            string  until ended     the flow as submitted
+    T:outcome:<job id>            list    TTL             one event; a list, so that `wait` can block on it
+    T:flight:<env>:<hash>         list    TTL             the job that assembles a hash, then those that wait for it
+    T:newest:<flow id>            string  TTL             the rank of the newest save
+    T:latest:<flow id>            string  TTL             the rank of the newest ended job, then its event
+    T:entry:<env>:<hash>          string  TTL             an outcome, as JSON, less its sources
+    T:source:<sha256>             string  TTL             a component's code
+    T:instance:<env>:<digest>     string  TTL             what constructing one vertex showed
+"""
+
+from typing import Literal, get_args
+from urllib.parse import quote, unquote
+from uuid import UUID
+
+from flow_assembler.errors import ArgumentError
+
+Queue = Literal["run", "save", "large", "warmup"]
+Stream = Literal["assembled", "failed"]
+Name = str | UUID
+Tenant = Name | None  # None is the default tenant.
+
+QUEUES: tuple[Queue, ...] = get_args(Queue)  # The most urgent first.
+STREAMS: tuple[Stream, ...] = get_args(Stream)
+DEFAULT_TENANT = "default"
+_LONGEST_NAME = 512
+
+
+def checked(name: object, what: str) -> str:
+    """A caller's id, as text."""
+    text = str(name) if isinstance(name, UUID) else name
+    if not (isinstance(text, str) and 0 < len(text) <= _LONGEST_NAME and text.encode(errors="ignore").decode() == text):
+        raise ArgumentError(f"`{what}` must be Unicode text of 1 to {_LONGEST_NAME} characters.")
+    return text
+
+
+def segment(name: object, what: str) -> str:
+    """An id as one part of a key. Percent-encoding leaves no `:`, `*` or `{` to reach another key with."""
+    return quote(checked(name, what), safe="")
+
+
+def tenant_segment(tenant: Tenant) -> str:
+    return DEFAULT_TENANT if tenant is None else segment(tenant, "tenant")
+
+
+def job_ref(tenant: Tenant, job_id: str) -> str:
+    return f"{tenant_segment(tenant)}:{segment(job_id, 'job_id')}"
+
+
+def split_ref(ref: str) -> tuple[str, str]:
+    tenant, _, job_id = ref.partition(":")
+    return unquote(tenant), unquote(job_id)
+
+
+def queue_key(prefix: str, queue: str) -> str:
+    return f"{prefix}:queue:{queue}"
+
+
+def stream_key(prefix: str, stream: str) -> str:
+    return f"{prefix}:results:{stream}"
+
+
+def wake_key(prefix: str, nonce: str) -> str:
+    return f"{prefix}:wake:{nonce}"
+
+
+class TenantKeys:
+    def __init__(self, prefix: str, tenant: Tenant) -> None:
+        self.root = f"{prefix}:tenant:{tenant_segment(tenant)}"
+
+    def job(self, job_id: str) -> str:
+        return f"{self.root}:job:{segment(job_id, 'job_id')}"
+
+    def payload(self, job_id: str) -> str:
+        return f"{self.root}:payload:{segment(job_id, 'job_id')}"
+
+    def outcome(self, job_id: str) -> str:
+        return f"{self.root}:outcome:{segment(job_id, 'job_id')}"
+
+    def latest(self, flow_id: Name) -> str:
+        return f"{self.root}:latest:{segment(flow_id, 'flow_id')}"
+
+    def flight(self, environment: str, flow_hash: str) -> str:
+        return f"{self.root}:flight:{environment}:{flow_hash}"
+
+    def entry(self, environment: str, flow_hash: str) -> str:
+        return f"{self.root}:entry:{environment}:{flow_hash}"
+
+    def source(self, sha256: str) -> str:
+        return f"{self.root}:source:{sha256}"
+
+    def instance(self, environment: str, digest: str) -> str:
+        return f"{self.root}:instance:{environment}:{digest}"

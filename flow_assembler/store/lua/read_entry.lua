@@ -1,0 +1,20 @@
+-- Reads a cache entry and its sources, and renews their TTLs. The caller checks that they are intact.
+-- opt: root (the tenant's), flow_hash, environment?, cache_ttl?
+-- Returns {entry, source...}, or nothing.
+local state = as_table(redis.call('HGETALL', STATE))
+local environment = opt.environment or state.environment
+local key = environment and opt.root .. ':entry:' .. environment .. ':' .. opt.flow_hash
+local entry = key and read_text(key)
+if not entry then return false end
+
+local reply, keys = {entry}, {key}
+for sha256 in string.gmatch(string.match(entry, '^{"format":%d+,"sources":%[(.-)%]') or '', '%x+') do
+  table.insert(keys, opt.root .. ':source:' .. sha256)
+  local source = read_text(keys[#keys])
+  if not source then return false end
+  table.insert(reply, source)
+end
+for _, each in ipairs(keys) do
+  if opt.cache_ttl or state.cache_ttl then redis.call('EXPIRE', each, opt.cache_ttl or state.cache_ttl) end
+end
+return reply

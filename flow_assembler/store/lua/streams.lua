@@ -1,0 +1,38 @@
+local STREAMS = {'assembled', 'failed'}
+
+local function stream_key(name)
+  return P .. 'results:' .. name
+end
+
+local function groups_of(stream)
+  local groups = {}
+  if redis.call('EXISTS', stream) == 0 then return groups end
+  for i, reply in ipairs(redis.call('XINFO', 'GROUPS', stream)) do
+    groups[i] = as_table(reply)
+    groups[i].oldest_pending = redis.call('XPENDING', stream, groups[i].name)[2]
+  end
+  return groups
+end
+
+-- Up to `most` of the oldest entries that the group is done with.
+local function acknowledged(stream, group, most)
+  local last = group.oldest_pending and '(' .. group.oldest_pending or group['last-delivered-id']
+  return #redis.call('XRANGE', stream, '-', last, 'COUNT', most)
+end
+
+-- The entries that the stream keeps for this group. One old entry left pending keeps all that came after it.
+local function backlog(stream, group)
+  local length = redis.call('XLEN', stream)
+  if acknowledged(stream, group, 1) == 0 then return length end
+  return math.min(length, group.pending + (group.lag or length))
+end
+
+local function trim(stream, length, most)
+  local excess = math.min(redis.call('XLEN', stream) - length, most)
+  if excess <= 0 then return end
+  for _, group in ipairs(groups_of(stream)) do
+    excess = acknowledged(stream, group, excess)
+    if excess == 0 then return end
+  end
+  redis.call('XTRIM', stream, 'MAXLEN', redis.call('XLEN', stream) - excess)
+end

@@ -1,0 +1,80 @@
+"""A call to Redis is a generator: it yields requests and is sent their replies. So the blocking and the async
+client run the same code, each through its own link. A request that fails raises at its `yield`.
+"""
+
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from flow_assembler.errors import ArgumentError
+
+T = TypeVar("T")
+Command = tuple[str | bytes | int | float, ...]
+
+
+@dataclass(slots=True)
+class Send:
+    """Commands for one round trip. They are sent again after a lost connection, so each must be safe to repeat."""
+
+    commands: tuple[Command, ...]
+
+
+@dataclass(slots=True)
+class Pause:
+    seconds: float
+
+
+@dataclass(slots=True)
+class Compute:
+    """Work that is too long for an event loop."""
+
+    function: Callable[[], Any]
+
+
+Request = Send | Pause | Compute
+Operation = Generator[Request, Any, T]
+
+
+def send(*commands: Command) -> Operation[list[Any]]:
+    replies: list[Any] = yield Send(commands)
+    return replies
+
+
+def ask(command: Command) -> Operation[Any]:
+    return (yield from send(command))[0]
+
+
+def scan(pattern: str) -> Operation[set[str]]:
+    cursor, keys = b"0", set()
+    while True:
+        cursor, found = yield from ask(("SCAN", cursor, "MATCH", pattern, "COUNT", 2000))
+        keys |= {key.decode(errors="replace") for key in found}
+        if cursor == b"0":
+            return keys
+
+
+def compute(function: Callable[[], T]) -> Operation[T]:
+    result: T = yield Compute(function)
+    return result
+
+
+def pairs(reply: list[Any]) -> dict[str, Any]:
+    """A reply of names and values in turn."""
+    return {name.decode(): value for name, value in zip(reply[::2], reply[1::2], strict=True)}
+
+
+class Deadline:
+    def __init__(self, seconds: float | None) -> None:
+        if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
+            raise ArgumentError("`timeout` must be a number of seconds, or None to wait for ever.")
+        self.seconds = seconds
+        self._end = float("inf") if seconds is None else time.monotonic() + seconds
+
+    @property
+    def has_passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+    def within(self, seconds: float) -> float:
+        """How long the next blocking read may take. Never 0, which Redis reads as for ever."""
+        return round(max(min(seconds, self._end - time.monotonic()), 0.01), 3)

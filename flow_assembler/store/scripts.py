@@ -1,0 +1,36 @@
+"""The Lua scripts. Each step of a job is one script, so a crash falls before it or after it, never within."""
+
+from importlib.resources import files
+
+from flow_assembler.model import to_json
+from flow_assembler.settings import Settings
+from flow_assembler.store.operations import Command
+
+TASK_NAME = "flow_assembler.assemble"
+
+_FOLDER = files(__package__) / "lua"
+
+
+class Script:
+    def __init__(self, name: str, *parts: str) -> None:
+        # A full Redis must still let jobs end. New jobs are stopped by the plain SET of their payload.
+        texts = [(_FOLDER / f"{part}.lua").read_text() for part in ("common", *parts, name)]
+        self.text = "\n".join(["#!lua flags=allow-oom", *texts]).replace("<task name>", TASK_NAME).encode()
+
+    def __call__(self, settings: Settings, *values: str | bytes, **options: object) -> Command:
+        """The script sees the options as `opt`, and the values, which may be large, from `ARGV[2]` on."""
+        given = {name: value for name, value in options.items() if value is not None}
+        return ("EVAL", self.text, 0, to_json({"prefix": settings.prefix} | given), *values)
+
+
+SUBMIT = Script("submit", "queues", "streams")
+CLAIM = Script("claim")
+RENEW = Script("renew")
+LEAD = Script("lead")
+FINISH = Script("finish", "queues", "streams")
+SWEEP = Script("sweep", "queues")
+READ_ENTRY = Script("read_entry")
+READ_LATEST = Script("read_latest")
+HEARTBEAT = Script("heartbeat")
+TEND_STREAMS = Script("tend_streams", "streams")
+SURVEY = Script("survey", "streams")

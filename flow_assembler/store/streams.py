@@ -1,0 +1,173 @@
+"""Reads the result streams, through a consumer group or without one."""
+
+import logging
+import os
+import socket
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from flow_assembler.errors import ArgumentError, RedisRefusedError, RedisUnavailableError
+from flow_assembler.outcomes import Event
+from flow_assembler.settings import Settings
+from flow_assembler.store import scripts
+from flow_assembler.store.keys import STREAMS, Stream, checked, stream_key
+from flow_assembler.store.operations import Command, Deadline, Operation, ask, pairs, send
+
+logger = logging.getLogger(__name__)
+
+_TAKEOVER_INTERVAL_SECONDS = 1
+# Redis's words for a group, or a stream, that is no longer there.
+_GROUP_IS_GONE = ("NOGROUP", "UNBLOCKED")
+
+
+class Entry(NamedTuple):
+    key: str
+    id: str
+    event: Event | None  # None if something else wrote it.
+
+
+class Subscription:
+    """One consumer of a group. It takes one entry a stream at a time, so a slow consumer holds nothing back."""
+
+    def __init__(
+        self, settings: Settings, group: str, consumer: str | None, streams: Collection[Stream], claim_after: float
+    ) -> None:
+        if not streams or not set(streams) <= set(STREAMS):
+            raise ArgumentError(f"`streams` must be a list of {' or '.join(STREAMS)}.")
+        if not (isinstance(claim_after, int | float) and 0 <= claim_after < 1e9):
+            raise ArgumentError("`claim_after` must be a number of seconds.")
+        self._settings, self._claim_after = settings, claim_after
+        self._group = checked(group, "group")
+        own_name = f"{socket.gethostname()}-{os.getpid()}-{uuid4().hex[:6]}"
+        self._consumer = own_name if consumer is None else checked(consumer, "consumer")
+        self._keys = [stream_key(settings.prefix, stream) for stream in dict.fromkeys(streams)]
+        self._unfinished = dict.fromkeys(self._keys, "0")  # Where a consumer of this name left off.
+        self._takeover_cursors = dict.fromkeys(self._keys, "0-0")
+        self._next_takeover = Deadline(0)
+        self._has_group = False
+
+    def receive(self, timeout: float | None) -> Operation[list[tuple[Event, Entry]]]:
+        """The next events, or none once the timeout has passed."""
+        deadline = Deadline(timeout)
+        while True:
+            try:
+                entries = yield from self._read(deadline)
+                for entry in entries:
+                    if entry.event is None:
+                        yield from self.acknowledge(entry)
+            except RedisUnavailableError:
+                if deadline.has_passed:
+                    raise
+                continue
+            except RedisRefusedError as error:
+                if not any(word in str(error) for word in _GROUP_IS_GONE):
+                    raise
+                self._has_group = False
+                continue
+            events = [(entry.event, entry) for entry in entries if entry.event]
+            if events or (deadline.has_passed and not entries):
+                return events
+
+    def acknowledge(self, entry: Entry) -> Operation[None]:
+        """Outlasts a restart of Redis, since giving up would mean handling the event again."""
+        deadline = Deadline(self._claim_after)
+        while not deadline.has_passed:
+            with suppress(RedisUnavailableError):
+                yield from ask(("XACK", entry.key, self._group, entry.id))
+                return
+        yield from ask(("XACK", entry.key, self._group, entry.id))
+
+    def _read(self, deadline: Deadline) -> Operation[list[Entry]]:
+        if not self._has_group:
+            yield from self._create_group()
+        read: Command = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", 1)
+        if self._unfinished:
+            entries = list(
+                _entries((yield from ask((*read, "STREAMS", *self._unfinished, *self._unfinished.values()))))
+            )
+            self._unfinished = {entry.key: entry.id for entry in entries}
+            if entries:
+                return entries
+        if entries := (yield from self._take_over()):
+            return entries
+        block = _milliseconds(
+            deadline.within(min(_TAKEOVER_INTERVAL_SECONDS, self._settings.redis_timeout_seconds / 2))
+        )
+        return list(_entries((yield from ask((*read, "BLOCK", block, "STREAMS", *self._keys, *">" * len(self._keys))))))
+
+    def _create_group(self) -> Operation[None]:
+        for key in self._keys:
+            try:
+                yield from ask(("XGROUP", "CREATE", key, self._group, "0", "MKSTREAM"))
+            except RedisRefusedError as error:
+                if "BUSYGROUP" not in str(error):
+                    raise
+        self._has_group = True
+
+    def _take_over(self) -> Operation[list[Entry]]:
+        """Entries that a consumer has held too long without acknowledging them."""
+        entries: list[Entry] = []
+        while self._next_takeover.has_passed and not entries:
+            for key, cursor in self._takeover_cursors.items():
+                idle = _milliseconds(self._claim_after)
+                reply = yield from ask(("XAUTOCLAIM", key, self._group, self._consumer, idle, cursor, "COUNT", 1))
+                self._takeover_cursors[key] = reply[0].decode()
+                entries += _entries([(key.encode(), reply[1])])
+            # Redis answers 0-0 when a scan has reached its end.
+            self._takeover_cursors = {key: at for key, at in self._takeover_cursors.items() if at != "0-0"}
+            if not self._takeover_cursors:
+                self._takeover_cursors = dict.fromkeys(self._keys, "0-0")
+                self._next_takeover = Deadline(_TAKEOVER_INTERVAL_SECONDS)
+        return entries
+
+
+class Tail:
+    """Watches both streams with no group, so it holds nothing back and takes nothing from a scheduler."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._positions = {stream_key(settings.prefix, stream): "0" for stream in STREAMS}
+
+    def recent(self, count: int) -> Operation[list[Event]]:
+        """The last events, oldest first. `following` goes on from here."""
+        replies = yield from send(*(("XREVRANGE", key, "+", "-", "COUNT", max(count, 1)) for key in self._positions))
+        events = self._advance(list(zip(map(str.encode, self._positions), replies, strict=True)))
+        return events[-count:] if count else []
+
+    def following(self) -> Operation[list[Event]]:
+        block = _milliseconds(self._settings.redis_timeout_seconds / 2)
+        with suppress(RedisUnavailableError):
+            command = ("XREAD", "COUNT", 500, "BLOCK", block, "STREAMS", *self._positions, *self._positions.values())
+            return self._advance((yield from ask(command)))
+        return []
+
+    def _advance(self, reply: Any) -> list[Event]:
+        entries = sorted(_entries(reply), key=lambda entry: [int(part) for part in entry.id.split("-")])
+        self._positions |= {entry.key: entry.id for entry in entries}
+        return [entry.event for entry in entries if entry.event]
+
+
+def tend(settings: Settings) -> Operation[list[tuple[str, str]]]:
+    """Trims the streams. Returns the stream and name of each idle group that was dropped."""
+    limits = {"stream_length": settings.stream_length, "group_idle_seconds": settings.group_idle_seconds}
+    dropped = yield from ask(scripts.TEND_STREAMS(settings, **limits))
+    return [(stream.decode(), group.decode(errors="replace")) for stream, group in dropped]
+
+
+def _entries(reply: Any) -> Iterator[Entry]:
+    for key, entries in reply or ():
+        for entry_id, fields in entries:
+            try:
+                event = Event.from_json(pairs(fields or [])["event"])
+            except (KeyError, ValueError):
+                logger.warning(
+                    "Skipped entry %s, which is no event.", entry_id.decode(), extra={"action": "skip_entry"}
+                )
+                event = None
+            yield Entry(key.decode(), entry_id.decode(), event)
+
+
+def _milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)

@@ -1,0 +1,103 @@
+"""A job as a worker sees it: claim it, keep its lease, lead or follow, and end it. The scripts say how."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+from uuid import uuid4
+
+from flow_assembler.outcomes import Event, Outcome, Reason
+from flow_assembler.settings import Settings
+from flow_assembler.store import scripts
+from flow_assembler.store.keys import TenantKeys, split_ref
+from flow_assembler.store.notification import celery_message
+from flow_assembler.store.operations import Operation, ask, pairs
+
+Role = Literal["lead", "look", "follow"]
+Ending = Literal["ended", "not-notified", "gone"]
+
+_STREAM_OF = {"assembled": "assembled", "rejected": "failed", "failed": "failed"}
+
+
+@dataclass(frozen=True)
+class Job:
+    ref: str
+    token: str
+    id: str
+    tenant: str
+    keys: TenantKeys
+    reason: Reason
+    flow_id: str | None
+    revision: int
+    notify: tuple[str, str] | None
+    attempts: int
+    waited_milliseconds: float
+    is_superseded: bool
+    failure: Outcome | None  # How the job that this one waited for has failed.
+
+
+def claim(settings: Settings, ref: str) -> Operation[Job | None]:
+    token = uuid4().hex
+    reply = yield from ask(scripts.CLAIM(settings, ref=ref, token=token, lease_seconds=settings.lease_seconds))
+    if not reply:
+        return None
+    record = {name: value.decode(errors="replace") for name, value in pairs(reply[0]).items()}
+    tenant, job_id = split_ref(ref)
+    return Job(
+        ref=ref,
+        token=token,
+        id=job_id,
+        tenant=tenant,
+        keys=TenantKeys(settings.prefix, tenant),
+        reason=record["reason"],
+        flow_id=record.get("flow_id"),
+        revision=int(record["revision"]),
+        notify=(record.get("notify_task", ""), record["notify_queue"]) if "notify_queue" in record else None,
+        attempts=int(record["attempts"]),
+        waited_milliseconds=max(reply[1], 0) / 1000,
+        is_superseded=bool(reply[2]),
+        failure=Outcome.from_json(record["failure"]) if "failure" in record else None,
+    )
+
+
+def read_payload(job: Job) -> Operation[bytes | None]:
+    payload: bytes | None
+    (payload,) = yield from ask(("MGET", job.keys.payload(job.id)))
+    return payload
+
+
+def renew(settings: Settings, job: Job) -> Operation[None]:
+    yield from ask(scripts.RENEW(settings, ref=job.ref, token=job.token, lease_seconds=settings.lease_seconds))
+
+
+def lead(settings: Settings, job: Job, environment: str, flow_hash: str) -> Operation[Role]:
+    flight, entry = job.keys.flight(environment, flow_hash), job.keys.entry(environment, flow_hash)
+    role: Role = (
+        yield from ask(scripts.LEAD(settings, ref=job.ref, token=job.token, flight=flight, entry=entry))
+    ).decode()
+    return role
+
+
+def finish(settings: Settings, job: Job, event: Event, cached: Mapping[str, bytes]) -> Operation[Ending]:
+    """`cached` holds the keys and values that go into the cache in the same step."""
+    serialized = event.to_json()
+    command = scripts.FINISH(
+        settings,
+        serialized,
+        celery_message(*job.notify, serialized) if job.notify else b"",
+        *(part for pair in cached.items() for part in pair),
+        ref=job.ref,
+        stream=_STREAM_OF.get(event.status),
+        stream_length=settings.stream_length,
+        cache_ttl=settings.cache_ttl_seconds,
+        outcome_ttl=settings.outcome_ttl_seconds,
+        pointer_ttl=settings.pointer_ttl_seconds,
+        shared_failure=event.to_outcome().to_json().decode() if event.status == "failed" else None,
+    )
+    ending: Ending = (yield from ask(command)).decode()
+    return ending
+
+
+def sweep(settings: Settings) -> Operation[list[str]]:
+    """The ids of the jobs that were enqueued again."""
+    refs = yield from ask(scripts.SWEEP(settings, grace_seconds=settings.lease_seconds / 3))
+    return [split_ref(ref.decode())[1] for ref in refs]
