@@ -41,7 +41,7 @@ def explain(raised: BaseException) -> Finding:
     line = next(filter(None, map(_line, chain)), None)
     where = f" at line {line} of its code" if line else ""
 
-    if any(isinstance(link, MemoryError) for link in chain):
+    if _ran_out_of_memory(raised):
         hint = f"Move heavy work into an output's method, or raise {env_name('child_memory_bytes')}."
         return Finding(code="component-crashed", cause=f"ran out of memory{where}", hint=hint, line=line)
     if isinstance(error, SystemExit):
@@ -67,6 +67,21 @@ def _chain(error: BaseException | None) -> list[BaseException]:
         inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None
         error = inner or error.__cause__ or error.__context__
     return chain
+
+
+def _ran_out_of_memory(raised: BaseException) -> bool:
+    """Follows every link, where `_chain` follows one: a rejection would be cached, and memory may be there next time."""
+    pending: list[BaseException | None] = [raised]
+    seen = set()
+    while pending:
+        error = pending.pop()
+        if isinstance(error, MemoryError):
+            return True
+        if error is not None and id(error) not in seen:
+            seen.add(id(error))
+            pending += [error.__cause__, error.__context__]
+            pending += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return False
 
 
 def _line(error: BaseException) -> int | None:
