@@ -1,14 +1,17 @@
 """Keeps the values of password fields out of messages and printed graphs."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from flow_assembler.graph import Graph, Json, ValueParam, Vertex
-from flow_assembler.model import to_json
 from flow_assembler.outcomes import Outcome
 
 MASK = "***"
+# Marks a field that stands in for a secret one. `password` would do, but it also decides which variables are listed.
+REPLACES_SECRET = "_replaces_secret"
 
 # An exception may quote a slice of a key, so any run of a secret this long counts as the secret.
 _FRAGMENT = 8
@@ -16,18 +19,18 @@ _SECRET_INPUTS = ("SecretStrInput", "MultilineSecretInput")
 
 
 def is_secret(field: Json) -> bool:
-    return bool(field.get("password")) or field.get("_input_type") in _SECRET_INPUTS
+    return bool(field.get("password") or field.get(REPLACES_SECRET)) or field.get("_input_type") in _SECRET_INPUTS
 
 
 def secrets_of(graph: Graph) -> set[str]:
-    """Each secret as saved, as converted, and as `repr` and JSON would escape it."""
+    """Each secret as saved, as converted, and as Python, JSON and URLs would escape it."""
     values = [
         [field.get("value"), field.get("default"), getattr(vertex.params.get(name), "value", None)]
         for vertex in graph.vertices
         for name, field in _secret_fields(vertex).items()
     ]
     plain = set(filter(None, _texts(values)))
-    return plain | {repr(text)[1:-1] for text in plain} | {to_json(text).decode()[1:-1] for text in plain}
+    return {spelling for text in plain for spelling in _spellings(text)}
 
 
 def scrub(text: str, secrets: Collection[str]) -> str:
@@ -70,6 +73,11 @@ def _masked(vertex: Vertex) -> Vertex:
 def _secret_fields(vertex: Vertex) -> dict[str, Json]:
     template = vertex.node["node"]["template"]
     return {name: field for name, field in template.items() if isinstance(field, dict) and is_secret(field)}
+
+
+def _spellings(text: str) -> list[str]:
+    literals = [repr(text), ascii(text), repr(text.encode())[1:], json.dumps(text), json.dumps(text, ensure_ascii=False)]
+    return [text, quote(text), quote_plus(text), *(literal[1:-1] for literal in literals)]
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any
 from flow_assembler.diagnostics import Report, listing, quote, suggest
 from flow_assembler.pipeline.handles import Wire, describe_edge
 from flow_assembler.pipeline.nodes import Node
+from flow_assembler.redaction import REPLACES_SECRET, is_secret
 
 _REGROUP = "Ungroup the components in Langflow, check their edges, and group them again."
 
@@ -47,6 +48,8 @@ def pass_values_down(group: Group, report: Report) -> None:
         replaced["display_name"] = own.get("display_name", own.get("name", name))
         if own.get("type") == "code":
             replaced["type"] = "code"
+        if is_secret(own) and not is_secret(replaced):
+            replaced[REPLACES_SECRET] = True
         member.fields[name] = member.template[name] = replaced
 
 
