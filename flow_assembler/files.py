@@ -111,7 +111,7 @@ def _read_zip(origin: str, stream: IO[bytes], settings: Settings) -> Iterator[Fl
 
 def _split(origin: str, data: bytes, settings: Settings) -> Iterator[FlowFile]:
     try:
-        documents = reading.split(reading.parse(data, settings))
+        documents = reading.parse_collection(data, settings)
     except FlowError:
         documents = [None]  # Passed on as it is, so that it gets its job and its event like any other rejection.
     if len(documents) == 1:

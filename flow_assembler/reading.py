@@ -53,18 +53,46 @@ def _serialize(flow: Any, settings: Settings) -> bytes:
 
 
 def parse(data: bytes, settings: Settings) -> Any:
+    data = _as_utf8(data)
+    document = _load(data, settings)
+    if (start := _rounded_integer(data)) is not None:
+        hint = "Put the number in quotes: a number field converts text exactly."
+        raise _invalid_json("an integer does not fit in 64 bits", hint, *_position(data[:start].decode()))
+    return document
+
+
+def parse_collection(data: bytes, settings: Settings) -> list[Any]:
+    """The documents of a file's flows. Every integer stays exact, so that only the flow that holds it is refused."""
+    data = _as_utf8(data)
+    document = _load(data, settings)
     try:
-        if (encoding := json.detect_encoding(data)) != "utf-8":
-            data = data.decode(encoding).encode()
-        document = orjson.loads(data)
+        return split(document if _rounded_integer(data) is None else json.loads(data))
+    except RecursionError:
+        raise limits.exceeded("max_json_depth", settings) from None
+
+
+def _as_utf8(data: bytes) -> bytes:
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else _decode(data, encoding).encode()
+
+
+def _decode(data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
-        raise _invalid_json(f"it is not valid {error.encoding}", "Save the file as UTF-8.", 1, 1) from None
+        before = error.object[: error.start].decode(error.encoding, "replace").removeprefix("\ufeff")
+        cause = f"it is not valid {error.encoding.upper()}"
+        raise _invalid_json(cause, "Save the file as UTF-8.", *_position(before)) from None
+
+
+def _load(data: bytes, settings: Settings) -> Any:
+    try:
+        return orjson.loads(data)
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg or "recursion" in error.msg:
             raise limits.exceeded("max_json_depth", settings) from None
+        _decode(data, "utf-8")  # orjson does not say where a wrong byte is.
         raise _syntax_error(error) from None
-    _refuse_rounded_integers(data)
-    return document
 
 
 def split(document: Any) -> list[Any]:
@@ -143,9 +171,7 @@ def _invalid_json(cause: str, hint: str, line: int, column: int) -> FlowError:
 
 def _syntax_error(error: orjson.JSONDecodeError) -> FlowError:
     found = error.doc[error.pos : error.pos + 9]
-    if "UTF-8" in error.msg:
-        hint = "Save the file as UTF-8."
-    elif not error.doc or error.doc.isspace():
+    if not error.doc or error.doc.isspace():
         hint = "The input is empty. Export the flow from Langflow again."
     elif found.startswith("```"):
         hint = "Remove the Markdown code fence around the JSON."
@@ -158,12 +184,15 @@ def _syntax_error(error: orjson.JSONDecodeError) -> FlowError:
     return _invalid_json(error.msg, hint, error.lineno, error.colno)
 
 
-def _refuse_rounded_integers(data: bytes) -> None:
-    """orjson reads an integer beyond 64 bits as a float, which would give two flows one hash."""
-    if b"0" * 19 not in data.translate(_DIGITS_AS_ZEROS):
-        return
-    for match in _STRING_OR_LONG_INTEGER.finditer(data):
-        if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:
-            lines = data[: match.start()].decode().split("\n")
-            hint = "Put the number in quotes: a number field converts text exactly."
-            raise _invalid_json("an integer does not fit in 64 bits", hint, len(lines), len(lines[-1]) + 1)
+def _position(before: str) -> tuple[int, int]:
+    """The line and column of what follows this text."""
+    return before.count("\n") + 1, len(before) - before.rfind("\n")
+
+
+def _rounded_integer(data: bytes) -> int | None:
+    """Where the first integer beyond 64 bits starts. orjson reads it as a float, which would give two flows one hash."""
+    if b"0" * 19 in data.translate(_DIGITS_AS_ZEROS):
+        for match in _STRING_OR_LONG_INTEGER.finditer(data):
+            if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:
+                return match.start()
+    return None
