@@ -89,3 +89,11 @@ def template_of(saved, position=0):
 
 def codes(outcome, severity=None):
     return [found.code for found in outcome.diagnostics if severity in (None, found.severity)]
+
+
+def as_the_editor_saves(saved):
+    """Gives a node's fields the keys without which lfx cannot put a group's value into them."""
+    for name, each in saved["data"]["node"]["template"].items():
+        if isinstance(each, dict):
+            each |= {"name": name, "advanced": False} | each
+    return saved

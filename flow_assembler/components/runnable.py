@@ -20,6 +20,7 @@ from flow_assembler.diagnostics import label
 from flow_assembler.errors import ArgumentError, RestoreError
 from flow_assembler.graph import Graph, Json
 from flow_assembler.model import clone
+from flow_assembler.pipeline.params import is_file_field
 from flow_assembler.pipeline.policy import Source
 from flow_assembler.redaction import scrub, secrets_of
 from flow_assembler.settings import Settings, env_name, load_settings
@@ -129,6 +130,17 @@ class _Handler(ParameterHandler):
         if self._storage_root is None and is_local_file_access_restricted():
             return FolderStorage(Path(get_settings_service().settings.config_dir))
         return FolderStorage(self._storage_root)
+
+    def process_runtime_params(self, params: Json) -> Json:
+        """An overriding path is a logical one, like a saved path. lfx resolves it only while access is restricted."""
+        processed: Json = super().process_runtime_params(params)
+        if not is_local_file_access_restricted():
+            for name, paths in params.items():
+                field = self.template_dict.get(name, {})
+                if paths and is_file_field(field) and isinstance(paths, str | list):
+                    is_list = bool(field.get("list")) or isinstance(paths, list)
+                    processed[name] = self.process_file_value(paths, is_list=is_list)
+        return processed
 
 
 def _copy(nodes: list[Json]) -> list[Json]:

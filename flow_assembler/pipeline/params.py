@@ -73,6 +73,9 @@ class _Binder:
                 self._bind_value(name, saved, [] if saved.get("list") and not saved.get("required") else None)
         elif isinstance(field_type, str) and field_type in CONVERTERS:
             self._bind_direct(name, saved, field_type)
+        elif field_type == "other":
+            fault = "has the type 'other', which takes only links, yet `override_skip` asks for its value"
+            self._add("invalid-field-type", name, fault, "Remove `override_skip` from the input in the code.")
         elif self._predates_code:
             # Before 1.0 an input's type was the class that it took; only such nodes have no code.
             self._bind_value(name, saved, saved.get("value") or ABSENT)

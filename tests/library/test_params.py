@@ -60,6 +60,12 @@ def test_override_skip_binds_a_hidden_field():
     assert bound(field("v", show=False, override_skip=True)).graph.vertices[0].params["x"].value == "v"
 
 
+def test_override_skip_on_a_field_that_takes_only_links_is_named_as_the_fault():
+    (found,) = bound(field("v", "other", override_skip=True)).diagnostics
+    assert found.code == "invalid-field-type"
+    assert "override_skip" in found.hint
+
+
 def test_hidden_code_still_counts():
     graph = structure([node("Only-1", fields={"code": field("a = 1", "code", show=False)})]).graph
     assert list(graph.sources.values()) == ["a = 1"]
