@@ -56,6 +56,7 @@ def _confine(output_fd: int, settings: Settings) -> None:
 def _serve(channel: socket.socket, settings: Settings, baseline: Baseline) -> None:
     own_pid = os.getpid()
     requests = channel.makefile("rb", buffering=1 << 16)
+    channel.sendall(b"\n")  # The time that lfx took to load is not charged to a job.
     while wanted := requests.readline():
         graph = TrialGraph(settings.storage_root).load(requests.readline())
         channel.sendall(b"\n")  # Each component's time starts only now.

@@ -16,6 +16,7 @@ from flow_assembler.errors import ChildUnavailableError
 from flow_assembler.model import to_json
 from flow_assembler.settings import MIB, Settings, env_name
 
+LONGEST_START_SECONDS = 120
 _MOST_OUTPUT = MIB
 _LONGEST_ANSWER = 16 * MIB
 _MOVE_WORK = "Move slow work into an output's method"
@@ -44,6 +45,7 @@ class ChildHandle:
         self._lines: list[bytes] = []
         self._partial = b""
         self._output_bytes = 0
+        self._is_born = False
         try:
             self._control.connect(str(address))
             socket.send_fds(self._control, [FORK], [theirs.fileno(), their_output])
@@ -60,8 +62,10 @@ class ChildHandle:
         self._channel.close()
         os.close(self._output)
 
-    def construct(self, graph: bytes, vertex_ids: list[str], deadline: float) -> Iterator[Answer]:
+    def construct(self, graph: bytes, vertex_ids: list[str]) -> Iterator[Answer]:
         """An answer for each vertex in turn, up to the first that has no verdict."""
+        self._await_birth()
+        deadline = time.monotonic() + self._settings.job_timeout_seconds
         try:
             self._channel.settimeout(max(deadline - time.monotonic(), 0.001))
             self._channel.sendall(b"%b\n%b\n" % (to_json(vertex_ids), graph))
@@ -76,6 +80,14 @@ class ChildHandle:
             yield answer
             if answer.has_no_verdict:
                 return
+
+    def _await_birth(self) -> None:
+        try:
+            if not self._is_born:
+                self._read_line(time.monotonic() + LONGEST_START_SECONDS)
+                self._is_born = True
+        except (OSError, EOFError):
+            raise ChildGoneError("The process for component code did not start.") from None
 
     def _next_answer(self, job_deadline: float) -> Answer:
         deadline = min(job_deadline, time.monotonic() + self._settings.component_timeout_seconds)

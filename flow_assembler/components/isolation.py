@@ -47,7 +47,6 @@ class Isolator:
         return answers
 
     def warm_up(self) -> None:
-        self._catalog.is_shipped("")
         with suppress(ChildGoneError):
             self._child = self._child or ChildHandle(self._address, self._settings)
 
@@ -57,12 +56,11 @@ class Isolator:
         self._child, self._jobs, self._owner = None, 0, None
 
     def _ask(self, request: bytes, vertex_ids: list[str]) -> dict[str, Answer]:
-        deadline = time.monotonic() + self._settings.job_timeout_seconds
         # An idle child may have been killed, or the template with it, which the worker then starts again.
         for pause in (0.0, _TEMPLATE_RESTART_SECONDS, None):
             try:
                 self._child = self._child or ChildHandle(self._address, self._settings)
-                return dict(zip(vertex_ids, self._child.construct(request, vertex_ids, deadline), strict=False))
+                return dict(zip(vertex_ids, self._child.construct(request, vertex_ids), strict=False))
             except BaseException as error:
                 self._replace("lost")
                 if pause is None or not isinstance(error, ChildGoneError):

@@ -96,6 +96,8 @@ def _own_children() -> set[int]:
 
 
 def main(address: Path, listener_fd: int) -> None:
+    # A service manager signals every process at once, and running jobs are to finish.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
         settings = Settings.model_validate(orjson.loads(sys.stdin.buffer.readline()))
         child.prctl(child.PR_SET_CHILD_SUBREAPER, 1)

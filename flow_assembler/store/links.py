@@ -22,12 +22,13 @@ _RETRY_PAUSE_SECONDS = 0.1
 class Link:
     """Safe to share between threads, and across a fork."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, *, patience: float | None = None) -> None:
+        """`patience` is for how many seconds a request is tried again, if not for the setting's."""
+        self.settings, self._patience = settings, patience
         self._pool = _checked(redis.ConnectionPool(**address.connection_options(settings)))
 
     def run(self, operation: Operation[T]) -> T:
-        driver = _Driver(operation, self.settings)
+        driver = _Driver(operation, self.settings, self._patience)
         while request := driver.next_request():
             try:
                 match request:
@@ -97,11 +98,12 @@ class _Driver(Generic[T]):
 
     result: T
 
-    def __init__(self, operation: Operation[T], settings: Settings) -> None:
+    def __init__(self, operation: Operation[T], settings: Settings, patience: float | None = None) -> None:
         self.reply: Any = None
         self.error: Exception | None = None
         self._requests = self._drive(operation)
         self._settings = settings
+        self._patience = settings.redis_timeout_seconds if patience is None else patience
 
     def next_request(self) -> Request | None:
         return next(self._requests, None)
@@ -116,7 +118,7 @@ class _Driver(Generic[T]):
             yield from self._until_answered(request)
 
     def _until_answered(self, request: Request) -> Iterator[Request]:
-        deadline = Deadline(self._settings.redis_timeout_seconds)
+        deadline = Deadline(self._patience)
         while True:
             self.reply = self.error = None
             yield request

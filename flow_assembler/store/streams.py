@@ -3,7 +3,7 @@
 import logging
 import os
 import socket
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -83,19 +83,15 @@ class Subscription:
         if not self._has_group:
             yield from self._create_group()
         read: Command = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", 1)
+        entries: list[Entry] = []
         if self._unfinished:
-            entries = list(
-                _entries((yield from ask((*read, "STREAMS", *self._unfinished, *self._unfinished.values()))))
-            )
+            entries = _entries((yield from ask((*read, *_from(self._unfinished)))))
             self._unfinished = {entry.key: entry.id for entry in entries}
-            if entries:
-                return entries
-        if entries := (yield from self._take_over()):
+        if entries := entries or (yield from self._take_over()):
             return entries
-        block = _milliseconds(
-            deadline.within(min(_TAKEOVER_INTERVAL_SECONDS, self._settings.redis_timeout_seconds / 2))
-        )
-        return list(_entries((yield from ask((*read, "BLOCK", block, "STREAMS", *self._keys, *">" * len(self._keys))))))
+        seconds = deadline.within(min(_TAKEOVER_INTERVAL_SECONDS, self._settings.redis_timeout_seconds / 2))
+        new = dict.fromkeys(self._keys, ">")
+        return _entries((yield from ask((*read, "BLOCK", _milliseconds(seconds), *_from(new)))))
 
     def _create_group(self) -> Operation[None]:
         for key in self._keys:
@@ -139,7 +135,7 @@ class Tail:
     def following(self) -> Operation[list[Event]]:
         block = _milliseconds(self._settings.redis_timeout_seconds / 2)
         with suppress(RedisUnavailableError):
-            command = ("XREAD", "COUNT", 500, "BLOCK", block, "STREAMS", *self._positions, *self._positions.values())
+            command = ("XREAD", "COUNT", 500, "BLOCK", block, *_from(self._positions))
             return self._advance((yield from ask(command)))
         return []
 
@@ -156,17 +152,20 @@ def tend(settings: Settings) -> Operation[list[tuple[str, str]]]:
     return [(stream.decode(), group.decode(errors="replace")) for stream, group in dropped]
 
 
-def _entries(reply: Any) -> Iterator[Entry]:
-    for key, entries in reply or ():
-        for entry_id, fields in entries:
-            try:
-                event = Event.from_json(pairs(fields or [])["event"])
-            except (KeyError, ValueError):
-                logger.warning(
-                    "Skipped entry %s, which is no event.", entry_id.decode(), extra={"action": "skip_entry"}
-                )
-                event = None
-            yield Entry(key.decode(), entry_id.decode(), event)
+def _from(positions: dict[str, str]) -> Command:
+    return ("STREAMS", *positions, *positions.values())
+
+
+def _entries(reply: Any) -> list[Entry]:
+    return [_entry(key.decode(), at.decode(), fields) for key, entries in reply or () for at, fields in entries]
+
+
+def _entry(key: str, entry_id: str, fields: list[bytes] | None) -> Entry:
+    try:
+        return Entry(key, entry_id, Event.from_json(pairs(fields or [])["event"]))
+    except (KeyError, ValueError):
+        logger.warning("Skipped entry %s of %s, which is no event.", entry_id, key, extra={"action": "skip_entry"})
+        return Entry(key, entry_id, None)
 
 
 def _milliseconds(seconds: float) -> int:

@@ -1,0 +1,135 @@
+"""One job, from its claim to its outcome."""
+
+import logging
+from dataclasses import dataclass, field
+
+from flow_assembler.assembly import assemble_canonical
+from flow_assembler.canonical import canonicalize
+from flow_assembler.diagnostics import diagnose
+from flow_assembler.errors import ChildUnavailableError, FlowError, UnavailableError
+from flow_assembler.outcomes import Event, Outcome
+from flow_assembler.settings import env_name
+from flow_assembler.store import cache, work
+from flow_assembler.timings import Stopwatch
+from tasks.reuse import ReusingInstantiator
+from tasks.slot import Slot
+
+logger = logging.getLogger(__name__)
+
+# An event is copied to a stream, a pointer and a queue. The cache entry holds the rest.
+_MOST_DIAGNOSTICS = 1000
+_SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
+
+
+@dataclass
+class _Result:
+    outcome: Outcome
+    to_cache: dict[str, bytes] = field(default_factory=dict)
+    instantiated: int = 0
+    reused: int = 0
+
+
+def run_job(slot: Slot, ref: str) -> None:
+    try:
+        if job := slot.link.run(work.claim(slot.settings, ref)):
+            with slot.leases.holding(job):
+                watch = Stopwatch()
+                if result := _attempt(slot, job, watch):
+                    _finish(slot, job, result, watch)
+    except UnavailableError as error:
+        context = {"action": "job_deferred", "job_id": ref.partition(":")[2]}
+        logger.warning("The job will be enqueued again: %s", error, extra=context)
+
+
+def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
+    """None if the job now waits for another, which is assembling the same flow."""
+    if job.is_superseded:
+        return _Result(Outcome(status="superseded"))
+    if job.failure:
+        return _Result(job.failure)
+    if job.attempts > slot.settings.max_attempts:
+        message = f"The job was tried {slot.settings.max_attempts} times, and each time its worker died."
+        hint = f"Look for workers killed for memory, then submit it again. {env_name('max_attempts')} sets the tries."
+        return _failed("attempts-exhausted", message, hint)
+    try:
+        return _assemble(slot, job, watch)
+    except FlowError as error:
+        return _Result(Outcome.judge([error.diagnostic]))
+    except Exception as error:
+        if isinstance(error, UnavailableError) and not isinstance(error, ChildUnavailableError):
+            raise
+        logger.exception("The job raised.", extra={"action": "job_raised", "job_id": job.id})
+        # Only our own messages are known to hold no secret.
+        cause = str(error) if isinstance(error, ChildUnavailableError) else f"It raised {type(error).__name__}."
+        return _failed("internal-error", f"The worker could not do the job. {cause}", "See the worker's log.")
+
+
+def _assemble(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
+    settings, run = slot.settings, slot.link.run
+    if (payload := run(work.read_payload(job))) is None:
+        message = "The job's payload is gone from Redis."
+        return _failed("internal-error", message, "Set `maxmemory-policy` to volatile-lru, and submit the flow again.")
+    flow = canonicalize(payload, settings)
+    del payload
+    watch.lap("read")
+
+    hit = run(cache.read_outcome(settings, job.tenant, flow.hash, slot.environment))
+    if not hit:
+        role = run(work.lead(settings, job, slot.environment, flow.hash))
+        if role == "follow":
+            return None
+        if role == "look":
+            hit = run(cache.read_outcome(settings, job.tenant, flow.hash, slot.environment))
+    watch.lap("cache")
+    if hit:
+        return _Result(hit)
+
+    instantiator = ReusingInstantiator(slot, job)
+    outcome = assemble_canonical(flow, settings, instantiator, watch)
+    to_cache = instantiator.to_cache
+    if outcome.status != "failed":
+        to_cache |= cache.outcome_values(job.keys, slot.environment, outcome)
+    watch.lap("serialize")
+    return _Result(outcome, to_cache, instantiator.instantiated, instantiator.reused)
+
+
+def _failed(code: str, message: str, hint: str) -> _Result:
+    return _Result(Outcome.judge([diagnose(code, message, hint)]))
+
+
+def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> None:
+    event = _event(job, result, slot.environment, watch)
+    ending = slot.link.run(work.finish(slot.settings, job, event, result.to_cache))
+    context = {name: getattr(event, name) for name in ("job_id", "flow_hash", "flow_id", "tenant", "reason")}
+    if ending == "gone":
+        logger.info("The job had ended already.", extra=context | {"action": "job_repeated"})
+        return
+    if ending == "not-notified":
+        logger.error("The job's `notify` queue is no list in Redis.", extra=context | {"action": "notify_failed"})
+    slot.observer.job_ended(event)
+    context |= {"status": event.status, "cached": event.cached, "attempt": job.attempts, "timings": event.timings}
+    context["codes"] = sorted({found.code for found in event.diagnostics if found.severity == "error"})
+    logger.info("The job ended: %s.", event.status, extra=context | {"action": "job_ended"})
+
+
+def _event(job: work.Job, result: _Result, environment: str, watch: Stopwatch) -> Event:
+    outcome = result.outcome
+    diagnostics = outcome.diagnostics
+    if len(diagnostics) > _MOST_DIAGNOSTICS:
+        diagnostics = sorted(diagnostics, key=lambda found: _SEVERITY_ORDER[found.severity])[:_MOST_DIAGNOSTICS]
+    return Event(
+        job_id=job.id,
+        status=outcome.status,
+        flow_hash=outcome.flow_hash,
+        environment=environment,
+        flow_id=job.flow_id,
+        revision=job.revision,
+        tenant=job.tenant,
+        reason=job.reason,
+        cached=outcome.cached,
+        diagnostics=diagnostics,
+        diagnostics_omitted=len(outcome.diagnostics) - len(diagnostics),
+        timings={"queue": job.waited_milliseconds} | watch.milliseconds,
+        instantiated=result.instantiated,
+        reused=result.reused,
+    )

@@ -1,0 +1,34 @@
+"""Keeps the running job's lease alive, from a thread that dies with the process that does the work."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from flow_assembler.errors import UnavailableError
+from flow_assembler.store import work
+from flow_assembler.store.links import Link
+
+
+class LeaseKeeper:
+    def __init__(self, link: Link, on_beat: Callable[[], None]) -> None:
+        self._link, self._on_beat = link, on_beat
+        self._job: work.Job | None = None
+        threading.Thread(target=self._keep, name="lease", daemon=True).start()
+
+    @contextmanager
+    def holding(self, job: work.Job) -> Iterator[None]:
+        self._job = job
+        try:
+            yield
+        finally:
+            self._job = None
+
+    def _keep(self) -> None:
+        settings = self._link.settings
+        while True:
+            time.sleep(min(settings.lease_seconds, settings.stall_seconds) / 5)
+            if job := self._job:
+                self._on_beat()
+                with suppress(UnavailableError):
+                    self._link.run(work.renew(settings, job))

@@ -1,0 +1,54 @@
+"""Constructs only the vertices that no earlier job of this tenant and environment has constructed."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+
+from flow_assembler.assembly import vertices_with_code
+from flow_assembler.components.answers import Answer
+from flow_assembler.graph import Graph
+from flow_assembler.model import to_json
+from flow_assembler.pipeline.nodes import Node
+from flow_assembler.store import cache
+from flow_assembler.store.work import Job
+from tasks.slot import Slot
+
+
+class ReusingInstantiator:
+    """Serves one job, and then says what it did."""
+
+    def __init__(self, slot: Slot, job: Job) -> None:
+        self._slot, self._job = slot, job
+        self.instantiated = self.reused = 0
+        self.to_cache: dict[str, bytes] = {}
+
+    def __call__(self, graph: Graph, nodes: Mapping[str, Node]) -> dict[str, Answer]:
+        slot, job, wanted = self._slot, self._job, vertices_with_code(graph)
+        digests = _digests(graph, nodes) if slot.settings.reuse_instances else {}
+        known = slot.link.run(cache.read_answers(job.keys, slot.environment, digests))
+        fresh = slot.isolator.construct(graph, [each for each in wanted if each not in known], job.tenant)
+        if any(answer.patched_runtime for answer in fresh.values()):
+            # The patch reaches the other vertices, so their answers hold for this flow alone.
+            if known:
+                known, fresh = {}, slot.isolator.construct(graph, wanted, job.tenant)
+        else:
+            sound = {digests[each]: answer for each, answer in fresh.items() if digests and not answer.is_faulty}
+            self.to_cache = cache.answer_values(job.keys, slot.environment, sound)
+        self.instantiated, self.reused = len(fresh), len(known)
+        return known | fresh
+
+
+def _digests(graph: Graph, nodes: Mapping[str, Node]) -> dict[str, str]:
+    """Of all that a constructor is given: the vertex's node, its place among the groups, and its own edges."""
+    edges = defaultdict(list)
+    for edge in graph.edges:
+        for end in (edge.source, edge.target):
+            edges[end].append([edge.source, edge.target, edge.handles])
+    digests = {}
+    for vertex in graph.vertices:
+        if vertex.source_sha256:
+            node = nodes[vertex.id]
+            place = [vertex.parent_id, vertex.top_level_id, vertex.frozen]
+            facts = [node.saved, vertex.source_sha256, place, edges[vertex.id]]
+            digests[vertex.id] = hashlib.sha256(to_json(facts)).hexdigest()[:32]
+    return digests

@@ -1,0 +1,38 @@
+"""What one pool process keeps from job to job."""
+
+from pathlib import Path
+from typing import Protocol
+
+from flow_assembler.components.isolation import Isolator
+from flow_assembler.outcomes import Event
+from flow_assembler.settings import Settings
+from flow_assembler.store.links import Link
+from tasks.lease import LeaseKeeper
+
+
+class Observer(Protocol):
+    def job_ended(self, event: Event) -> None: ...
+
+    def child_replaced(self, cause: str) -> None: ...
+
+    def still_working(self) -> None: ...
+
+
+class Slot:
+    def __init__(self, settings: Settings, environment: str, template: Path, observer: Observer) -> None:
+        self.settings, self.environment, self.observer = settings, environment, observer
+        # Rides out a restart of Redis. After a lease's time there is no point: the job is another's by then.
+        self.link = Link(settings, patience=max(settings.lease_seconds, settings.redis_timeout_seconds))
+        self.isolator = Isolator(template, settings, observer.child_replaced)
+        self.leases = LeaseKeeper(Link(settings, patience=0), observer.still_working)
+
+
+_current: list[Slot] = []
+
+
+def install(slot: Slot) -> None:
+    _current[:] = [slot]
+
+
+def current() -> Slot:
+    return _current[0]

@@ -1,0 +1,22 @@
+"""The one task. Its message holds a job's ref; all else is in Redis."""
+
+import signal
+
+from celery import shared_task
+
+from flow_assembler.store.scripts import TASK_NAME
+from tasks import slot
+from tasks.job import run_job
+
+
+def _assemble(ref: str) -> None:
+    # Celery shields a job from a SIGTERM to the main process only. A service manager signals the whole group.
+    handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        run_job(slot.current(), ref)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+
+
+# Acknowledged early and never retried by Celery: the lease and the sweep bring back whatever is lost.
+assemble = shared_task(name=TASK_NAME, ignore_result=True)(_assemble)

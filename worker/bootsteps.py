@@ -1,0 +1,52 @@
+"""Ties our services to the life of a Celery worker."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from celery import bootsteps, signals
+from celery.concurrency.prefork import TaskPool
+
+from flow_assembler.errors import FlowAssemblerError, SettingsError
+from worker.exit_status import exit_status
+from worker.services import Services
+
+logger = logging.getLogger(__name__)
+
+
+class ServicesStep(bootsteps.StartStopStep):
+    requires = ("celery.worker.components:Pool",)
+
+    def create(self, worker: Any) -> None:
+        options = worker.app.conf.broker_transport_options
+        health = options["health"]
+        health.slots = worker.concurrency
+        queues = [queue.alias for queue in worker.app.amqp.queues.consume_from.values()]
+        self._services = services = Services(options["settings"], health, queues)
+        with self._exit_on_error():
+            if not issubclass(worker.pool_cls, TaskPool):
+                raise SettingsError("This worker needs Celery's prefork pool.")
+            services.prepare()
+        handlers = {
+            signals.worker_process_init: services.enter_pool_process,
+            signals.worker_ready: services.announce,
+            signals.worker_shutting_down: lambda: setattr(health, "is_stopping", True),
+            # Not in `stop`, which comes before the pool's: running jobs still need the template.
+            signals.worker_shutdown: services.stop,
+        }
+        for signal, handler in handlers.items():
+            signal.connect(lambda handler=handler, **_: handler(), weak=False)
+
+    def start(self, worker: Any) -> None:
+        with self._exit_on_error():
+            self._services.start()
+
+    @contextmanager
+    def _exit_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except FlowAssemblerError as error:
+            logger.error("%s", error, extra={"action": "worker_refused", "code": error.code})
+            self._services.stop()
+            raise SystemExit(exit_status(error)) from None

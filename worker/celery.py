@@ -1,0 +1,53 @@
+"""The Celery app. `celery -A worker worker` finds it here."""
+
+from celery import Celery, signals
+from kombu import Queue
+
+import tasks.task  # noqa: F401  Registers the task.
+from flow_assembler.components.child_handle import LONGEST_START_SECONDS
+from flow_assembler.settings import load_settings
+from flow_assembler.store import address
+from flow_assembler.store.keys import queue_key
+from worker import logs
+from worker.bootsteps import ServicesStep
+from worker.health import Health
+
+settings = load_settings()
+health = Health(settings.stall_seconds)
+
+# The transport connects by our settings. Celery only prints this URL, so it holds no password.
+_shown_url = f"redis://{address.describe(settings)}"
+
+app = Celery("flow-assembler", backend="disabled", set_as_current=False)
+app.conf.update(
+    broker_read_url=_shown_url,
+    broker_write_url=_shown_url,
+    broker_transport="worker.transport:Transport",
+    broker_transport_options={"settings": settings, "health": health},
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    accept_content=["json"],
+    # Declaring a queue writes a key, which a full Redis would refuse.
+    task_queues=[Queue(queue_key(settings.prefix, name), alias=name, no_declare=True) for name in settings.queues],
+    task_default_queue=queue_key(settings.prefix, settings.queues[0]),
+    task_create_missing_queues=False,
+    # For a pool process that hangs outside component code. A flow may be constructed three times in one job.
+    task_time_limit=3 * settings.job_timeout_seconds + 2 * LONGEST_START_SECONDS,
+    worker_concurrency=settings.concurrency,
+    worker_disable_prefetch=True,
+    worker_prefetch_multiplier=1,
+    # With it on, Celery 5.7.0 exits if Redis restarts during a job. This costs `celery inspect`.
+    worker_enable_remote_control=False,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+    worker_enable_prefetch_count_reduction=False,
+    worker_proc_alive_timeout=60,
+    worker_lost_wait=1,
+)
+app.steps["worker"].add(ServicesStep)
+
+
+def _configure_logging(**_: object) -> None:
+    logs.configure(settings.log_level)
+
+
+signals.setup_logging.connect(_configure_logging)

@@ -1,0 +1,12 @@
+"""The command line's exit statuses."""
+
+from flow_assembler.errors import FlowAssemblerError, UnavailableError, UnknownJobError
+
+OK = 0
+FLOW_AT_FAULT = 1
+WRONG_USAGE = 2
+UNAVAILABLE = 3
+
+
+def exit_status(error: FlowAssemblerError) -> int:
+    return UNAVAILABLE if isinstance(error, UnavailableError | UnknownJobError) else WRONG_USAGE

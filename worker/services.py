@@ -1,0 +1,109 @@
+"""All that the worker's main process runs beside Celery's consumer, in the order it starts."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from flow_assembler.components.catalog import load_catalog
+from flow_assembler.components.environment import environment_id
+from flow_assembler.components.template import Template
+from flow_assembler.errors import ChildUnavailableError, RedisRefusedError
+from flow_assembler.settings import Settings
+from flow_assembler.store import address
+from flow_assembler.store.links import Link
+from flow_assembler.store.workers import Worker
+from flow_assembler.version import __version__
+from tasks import slot
+from worker import probes
+from worker.health import Health
+from worker.metrics import Metrics
+from worker.private_redis import private_redis
+from worker.upkeep import Upkeep
+
+logger = logging.getLogger(__name__)
+
+_TEMPLATE_CHECK_SECONDS = 0.5
+
+
+class Services:
+    def __init__(self, settings: Settings, health: Health, queues: list[str]) -> None:
+        self._settings, self._health = settings, health
+        self._started_at = time.monotonic()
+        self._worker = Worker(
+            name=f"{socket.gethostname()}:{os.getpid()}",
+            version=__version__,
+            environment=environment_id(settings),
+            queues=queues,
+            concurrency=health.slots,
+            is_ready=False,
+        )
+        link = Link(settings, patience=0)
+        self._metrics = Metrics(link, health)
+        self._upkeep = Upkeep(link, self._worker, health, self._metrics)
+        self._template = Template(settings)
+        self._loops: list[Callable[[], None]] = [self._upkeep.run_for_ever, self._metrics.collect_for_ever]
+        self._stack = ExitStack()
+        self._template_lock = threading.Lock()
+
+    def prepare(self) -> None:
+        """Before the pool is forked, so no thread is started here."""
+        settings = self._settings
+        self._stack.callback(self._stop_template)
+        if settings.http_port:
+            server = probes.listen(settings.http_host, settings.http_port, self._health, self._metrics.registry)
+            self._loops.append(server.serve_forever)
+        self._template.start()
+        if not settings.redis_url:
+            self._stack.enter_context(private_redis(settings))
+        # A Redis that is down may yet come up. A wrong password will stay wrong.
+        if isinstance(fault := self._upkeep.run_once(), RedisRefusedError):
+            raise fault
+        self._stack.callback(self._upkeep.stop)
+        load_catalog(settings).is_shipped("")  # Reads lfx's index once, for all pool processes.
+
+    def enter_pool_process(self) -> None:
+        self._template.let_go()
+        own = slot.Slot(self._settings, self._worker.environment, self._template.address, self._metrics.reporter)
+        own.isolator.warm_up()
+        slot.install(own)
+
+    def start(self) -> None:
+        """Returns when jobs may be taken. Without precompiling, that is at once: hits need no child."""
+        for loop in self._loops:
+            threading.Thread(target=loop, daemon=True).start()
+        if self._settings.precompile or self._settings.preload_modules:
+            self._template.ensure_ready()
+        threading.Thread(target=self._keep_template, daemon=True).start()
+
+    def announce(self) -> None:
+        context = self._worker.model_dump(exclude={"name", "is_ready"})
+        context |= {"action": "worker_ready", "worker": self._worker.name, "redis": address.describe(self._settings)}
+        logger.info("Ready after %.1f s.", time.monotonic() - self._started_at, extra=context)
+
+    def stop(self) -> None:
+        self._stack.close()
+
+    def _keep_template(self) -> None:
+        while True:
+            try:
+                self._template.ensure_ready()
+                self._health.has_template = True
+                while self._template.is_alive:
+                    time.sleep(_TEMPLATE_CHECK_SECONDS)
+                fault = "The process for component code has died."
+            except ChildUnavailableError as error:
+                fault = str(error)
+                time.sleep(_TEMPLATE_CHECK_SECONDS)
+            self._health.has_template = False
+            with self._template_lock:
+                logger.error("%s Starting it again.", fault, extra={"action": "template_restart"})
+                self._metrics.restarts.labels("template").inc()
+                self._template.start()
+
+    def _stop_template(self) -> None:
+        self._template_lock.acquire()  # Never released: it is not to be started again.
+        self._template.stop()

@@ -1,0 +1,107 @@
+"""kombu's Redis transport, with our connection options and our order of queues.
+
+This reaches into kombu 5.7, which is why the dependency is held to that minor release.
+"""
+
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from celery.worker import state
+from kombu.transport import redis as kombu_redis
+
+from flow_assembler.settings import Settings
+from flow_assembler.store import address
+from flow_assembler.store.keys import queue_key, wake_key
+from worker.health import Health
+from worker.queue_order import QueueOrder
+
+_WAKE_TTL_SECONDS = 5
+
+
+class _Cycle:
+    """What kombu asks for the keys of each BRPOP."""
+
+    def __init__(self, prefix: str, health: Health) -> None:
+        self._prefix, self._health = prefix, health
+        self._order = QueueOrder()
+        self._served: list[str] = []
+        self._polled: list[str] = []
+        self.wake_key = wake_key(prefix, uuid4().hex)
+        self.is_woken = False
+
+    @property
+    def has_widened(self) -> bool:
+        """A background job has ended since the poll began, which therefore leaves out too much."""
+        return len(self._polled) < len(self._served) and len(self._next()) > len(self._polled)
+
+    def update(self, keys: list[str]) -> None:
+        self._served = [_name(key) for key in keys]
+
+    def consume(self, _count: int) -> list[str]:
+        self._polled, self.is_woken = self._next(), False
+        return [*(queue_key(self._prefix, name) for name in self._polled), self.wake_key]
+
+    def rotate(self, key: str) -> None:
+        if key != self.wake_key:
+            self._order.note_delivery(self._polled, _name(key))
+
+    def _next(self) -> list[str]:
+        running = [_name(request.delivery_info["routing_key"] or "") for request in state.reserved_requests]
+        return self._order.to_poll(self._served, running, self._health.slots)
+
+
+class Channel(kombu_redis.Channel):
+    from_transport_options = (*kombu_redis.Channel.from_transport_options, "settings", "health")
+    settings: Settings
+    health: Health
+
+    # Job records and leases do this work, in seconds where kombu takes an hour.
+    ack_emulation = False
+    priority_steps = (0,)
+    health_check_interval = 5
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._queue_cycle = _Cycle(self.settings.prefix, self.health)
+
+    def widen_poll(self) -> None:
+        """Ends the outstanding BRPOP early. Waiting for its timeout would cost a second after each warm-up job."""
+        cycle = self._queue_cycle
+        if not cycle.is_woken and cycle.has_widened:
+            cycle.is_woken = True
+            with suppress(self.ResponseError), self.conn_or_acquire() as client:
+                client.pipeline().lpush(cycle.wake_key, "0").expire(cycle.wake_key, _WAKE_TTL_SECONDS).execute()
+
+    def _brpop_read(self, **options: Any) -> Any:
+        try:
+            return super()._brpop_read(**options)
+        finally:
+            self.health.note_progress()
+
+    def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
+        options = address.connection_options(self.settings)
+        self.connection_class: type = options.pop("connection_class", type(self).connection_class)
+        return options | {"connection_class": super()._connparams(asynchronous)["connection_class"]}
+
+
+class _Poller(kombu_redis.MultiChannelPoller):
+    def _register_BRPOP(self, channel: Channel) -> None:
+        super()._register_BRPOP(channel)
+        channel.widen_poll()
+
+
+class Transport(kombu_redis.Transport):
+    Channel = Channel
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.cycle = _Poller()
+
+    def _deliver(self, message: Any, queue: str) -> None:
+        if queue in self._callbacks:  # Else it is a wake-up, which has done its work by arriving.
+            super()._deliver(message, queue)
+
+
+def _name(key: str) -> str:
+    return key.rpartition(":")[2]

@@ -1,0 +1,84 @@
+"""What every worker does beside its jobs, so that no other service is needed: beat, sweep and trim."""
+
+import logging
+import threading
+from contextlib import suppress
+
+from flow_assembler.errors import UnavailableError
+from flow_assembler.store import streams, survey, work, workers
+from flow_assembler.store.links import Link
+from flow_assembler.store.operations import Deadline
+from worker.health import Health
+from worker.metrics import Metrics
+
+logger = logging.getLogger(__name__)
+
+_INTERVAL_SECONDS = 1
+_LONGEST_TENDING_INTERVAL_SECONDS = 10
+
+
+class Upkeep:
+    def __init__(self, link: Link, worker: workers.Worker, health: Health, metrics: Metrics) -> None:
+        self._link, self._worker, self._health, self._metrics = link, worker, health, metrics
+        self._is_first = True
+        self._next_tending = Deadline(0)
+        self._last_fault: str | None = None
+        self._stopped = threading.Event()
+        self._lock = threading.Lock()  # No beat may follow the farewell.
+
+    def run_for_ever(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                self.run_once()
+            except Exception:
+                logger.exception("Upkeep raised, and goes on.", extra={"action": "upkeep_raised"})
+            self._stopped.wait(min(_INTERVAL_SECONDS, self._link.settings.lease_seconds / 3))
+
+    def run_once(self) -> UnavailableError | None:
+        """Returns what Redis did wrong, if anything."""
+        try:
+            with self._lock:
+                if not self._stopped.is_set():
+                    self._beat()
+            self._sweep()
+            if self._next_tending.has_passed:
+                self._tend_streams()
+        except UnavailableError as error:
+            self._note(error)
+            return error
+        self._note(None)
+        return None
+
+    def stop(self) -> None:
+        with self._lock, suppress(UnavailableError):
+            self._stopped.set()
+            self._link.run(workers.leave(self._link.settings, self._worker.name))
+
+    def _beat(self) -> None:
+        worker = self._worker.model_copy(update={"is_ready": self._health.why_not_ready() is None})
+        self._link.run(workers.beat(self._link.settings, worker, is_first=self._is_first))
+        if self._is_first and self._link.settings.redis_url:
+            with suppress(UnavailableError):  # An ACL may forbid INFO.
+                for warning in self._link.run(survey.server()).warnings:
+                    logger.warning("Redis: %s", warning, extra={"action": "redis_unsafe"})
+        self._is_first = False
+
+    def _sweep(self) -> None:
+        for job_id in self._link.run(work.sweep(self._link.settings)):
+            self._metrics.requeued.inc()
+            logger.warning("A lost job was enqueued again.", extra={"action": "job_requeued", "job_id": job_id})
+
+    def _tend_streams(self) -> None:
+        settings = self._link.settings
+        self._next_tending = Deadline(min(_LONGEST_TENDING_INTERVAL_SECONDS, settings.group_idle_seconds / 4))
+        for stream, group in self._link.run(streams.tend(settings)):
+            context = {"action": "group_dropped", "stream": stream, "group": group}
+            logger.warning("Dropped a consumer group that was idle for %d s.", settings.group_idle_seconds, extra=context)
+
+    def _note(self, error: UnavailableError | None) -> None:
+        self._health.note_redis(answers=error is None)
+        if error and error.code != self._last_fault:
+            logger.warning("%s", error, extra={"action": "redis_lost", "code": error.code})
+        elif self._last_fault and not error:
+            logger.info("Redis answers again.", extra={"action": "redis_back"})
+        self._last_fault = error.code if error else None
