@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, get_args
 
 from flow_assembler.codes import CODES, Severity
 from flow_assembler.model import Model
@@ -43,6 +43,10 @@ class Report(list[Diagnostic]):
 
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
     return any(diagnostic.severity == "error" for diagnostic in diagnostics)
+
+
+def by_severity(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return sorted(diagnostics, key=lambda diagnostic: get_args(Severity).index(diagnostic.severity))
 
 
 def shorten(text: str, length: int = _LONGEST_NAME) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from flow_assembler.assembly import assemble_canonical
 from flow_assembler.canonical import canonicalize
-from flow_assembler.diagnostics import diagnose
+from flow_assembler.diagnostics import by_severity, diagnose
 from flow_assembler.errors import ChildUnavailableError, FlowError, UnavailableError
 from flow_assembler.outcomes import Event, Outcome
 from flow_assembler.settings import env_name
@@ -18,7 +18,6 @@ logger = logging.getLogger(__name__)
 
 # An event is copied to a stream, a pointer and a queue. The cache entry holds the rest.
 _MOST_DIAGNOSTICS = 1000
-_SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
 
 
 @dataclass
@@ -116,7 +115,7 @@ def _event(job: work.Job, result: _Result, environment: str, watch: Stopwatch) -
     outcome = result.outcome
     diagnostics = outcome.diagnostics
     if len(diagnostics) > _MOST_DIAGNOSTICS:
-        diagnostics = sorted(diagnostics, key=lambda found: _SEVERITY_ORDER[found.severity])[:_MOST_DIAGNOSTICS]
+        diagnostics = by_severity(diagnostics)[:_MOST_DIAGNOSTICS]
     return Event(
         job_id=job.id,
         status=outcome.status,

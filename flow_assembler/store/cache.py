@@ -14,7 +14,7 @@ from flow_assembler.outcomes import Outcome
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import Tenant, TenantKeys, segment
-from flow_assembler.store.operations import Operation, ask, compute
+from flow_assembler.store.operations import Operation, ask, compute, scan
 from flow_assembler.version import FORMAT
 
 _VALUE = b',"value":'
@@ -34,6 +34,11 @@ def read_outcome(
         )
     )
     return (yield from compute(partial(_outcome, flow_hash, *reply))) if reply else None
+
+
+def hashes_starting_with(settings: Settings, tenant: Tenant, start: str) -> Operation[set[str]]:
+    keys = yield from scan(TenantKeys(settings.prefix, tenant).entry("*", f"{segment(start, 'flow_hash')}*"))
+    return {key.rpartition(":")[2] for key in keys}
 
 
 def outcome_values(keys: TenantKeys, environment: str, outcome: Outcome) -> dict[str, bytes]:

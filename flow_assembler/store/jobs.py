@@ -45,7 +45,7 @@ def submit(
         settings,
         ref=job_ref(tenant, job_id),
         reason=reason,
-        large=_is_large(payload, settings),
+        large=is_large(payload, settings),
         flow_id=None if flow_id is None else checked(flow_id, "flow_id"),
         revision=None if revision is None else str(revision),
         notify_task=task,
@@ -110,7 +110,7 @@ def _wait_a_while(settings: Settings, keys: TenantKeys, job_id: str, deadline: D
     return event
 
 
-def _is_large(payload: bytes, settings: Settings) -> bool:
+def is_large(payload: bytes, settings: Settings) -> bool:
     """Judged without parsing. Each node's template has a `_type`, and a wrong guess only picks another queue."""
     return len(payload) >= settings.large_flow_bytes or payload.count(b'"_type"') >= settings.large_flow_vertices
 

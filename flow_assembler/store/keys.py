@@ -18,6 +18,7 @@ in `lua/common.lua`.
     T:flight:<env>:<hash>         list    TTL             the job that assembles a hash, then those that wait for it
     T:newest:<flow id>            string  TTL             the rank of the newest save
     T:latest:<flow id>            string  TTL             the rank of the newest ended job, then its event
+    T:fetched:<flow id>           string  TTL             the revision and hash that `warm` last saw on a server
     T:entry:<env>:<hash>          string  TTL             an outcome, as JSON, less its sources
     T:source:<sha256>             string  TTL             a component's code
     T:instance:<env>:<digest>     string  TTL             what constructing one vertex showed
@@ -93,6 +94,9 @@ class TenantKeys:
 
     def latest(self, flow_id: Name) -> str:
         return f"{self.root}:latest:{segment(flow_id, 'flow_id')}"
+
+    def fetched(self, flow_id: Name) -> str:
+        return f"{self.root}:fetched:{segment(flow_id, 'flow_id')}"
 
     def flight(self, environment: str, flow_hash: str) -> str:
         return f"{self.root}:flight:{environment}:{flow_hash}"

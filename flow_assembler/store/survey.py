@@ -35,6 +35,7 @@ class StreamState(Model):
 
 class Activity(Model):
     environment: str | None
+    max_backlog: int | None
     jobs_in_progress: int
     workers: list[Worker]
     queues: list[QueueState]
@@ -70,9 +71,10 @@ class Server(Model):
 
 
 def activity(settings: Settings) -> Operation[Activity]:
-    environment, in_progress, workers, queues, streams = yield from ask(scripts.SURVEY(settings))
+    (environment, max_backlog), in_progress, workers, queues, streams = yield from ask(scripts.SURVEY(settings))
     return Activity(
         environment=environment,
+        max_backlog=max_backlog,
         jobs_in_progress=in_progress,
         workers=sorted((Worker(**orjson.loads(each)["worker"]) for each in workers), key=lambda worker: worker.name),
         queues=[QueueState(name=name, depth=depth, oldest_seconds=age / 1e6) for name, depth, age in queues],

@@ -1,5 +1,5 @@
 -- Reads the workers, the queues and the streams at one instant.
--- Returns {environment, open jobs outside the queues, workers, queues, streams}.
+-- Returns {{environment, max_backlog}, open jobs outside the queues, workers, queues, streams}.
 local workers, queues, streams = {}, {}, {}
 for _, worker in ipairs(redis.call('HVALS', P .. 'workers')) do
   if cjson.decode(worker).expires >= now then table.insert(workers, worker) end
@@ -15,4 +15,4 @@ for i, name in ipairs(STREAMS) do
   end
   streams[i] = {name, redis.call('XLEN', stream), groups}
 end
-return {redis.call('HGET', STATE, 'environment'), redis.call('ZCARD', LEASES), workers, queues, streams}
+return {redis.call('HMGET', STATE, 'environment', 'max_backlog'), redis.call('ZCARD', LEASES), workers, queues, streams}

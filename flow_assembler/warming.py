@@ -1,0 +1,40 @@
+"""Decides which flows need a job, and which are in the cache already."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from flow_assembler.canonical import canonicalize
+from flow_assembler.errors import FlowError
+from flow_assembler.files import FlowFile
+from flow_assembler.outcomes import Outcome
+from flow_assembler.store import cache
+from flow_assembler.store.keys import Tenant
+from flow_assembler.store.links import Link
+
+
+class Order(NamedTuple):
+    """A flow to submit, unless its outcome is `cached`."""
+
+    file: FlowFile
+    tenant: Tenant
+    flow_id: str | None = None
+    revision: int | None = None
+    cached: Outcome | None = None
+
+
+def orders_for_files(files: Iterable[FlowFile], tenant: Tenant, link: Link) -> Iterator[Order]:
+    """A file says nothing of when it was saved, so it gets no flow id and moves no pointer."""
+    for file in files:
+        yield Order(file, tenant, cached=look_up(hash_of(file, link), tenant, link))
+
+
+def hash_of(file: FlowFile, link: Link) -> str | None:
+    try:
+        return canonicalize(file.data, link.settings).hash
+    except FlowError:
+        return None
+
+
+def look_up(flow_hash: str | None, tenant: Tenant, link: Link) -> Outcome | None:
+    """A hit renews the entry's TTL."""
+    return link.run(cache.read_outcome(link.settings, tenant, flow_hash)) if flow_hash else None

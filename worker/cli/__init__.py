@@ -1,0 +1,19 @@
+"""The command line. `commands` declares it; each command's work is in a module of its own."""
+
+import io
+import sys
+
+from flow_assembler.errors import FlowAssemblerError
+from worker.cli import terminal
+from worker.cli.commands import app
+from worker.exit_status import exit_status
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="flow-assembler")
+    except FlowAssemblerError as error:
+        terminal.complain(error)
+        sys.exit(exit_status(error))

@@ -1,0 +1,14 @@
+"""Gives a command its Redis: the one in the settings, or the private one for as long as the command runs."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+
+from flow_assembler.settings import Settings
+from flow_assembler.store.links import Link
+from worker.private_redis import private_redis
+
+
+@contextmanager
+def connected(settings: Settings) -> Iterator[Link]:
+    with nullcontext() if settings.redis_url else private_redis(settings), closing(Link(settings)) as link:
+        yield link

@@ -1,0 +1,106 @@
+"""Submits many flows, a few at a time, and gives their outcomes in order."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from flow_assembler.errors import (
+    FlowError,
+    NoWorkerError,
+    RedisFullError,
+    RedisUnavailableError,
+    WaitTimeoutError,
+)
+from flow_assembler.lookup import outcome_of
+from flow_assembler.outcomes import Event, Outcome, Reason
+from flow_assembler.settings import MIB, Settings
+from flow_assembler.store import address, jobs, survey
+from flow_assembler.store.links import Link
+from flow_assembler.store.operations import Deadline
+from flow_assembler.warming import Order
+from worker.cli.connecting import connected
+from worker.cli.temporary_worker import TemporaryWorker
+
+# Enough to keep many workers busy, and little enough to leave Redis's memory to others.
+_MOST_JOBS = 64
+_MOST_BYTES = 64 * MIB
+_PATIENCE_SECONDS = 10
+
+
+@contextmanager
+def dispatcher(settings: Settings) -> Iterator["Dispatcher"]:
+    with connected(settings) as link, closing(TemporaryWorker(settings)) as own_worker:
+        yield Dispatcher(link, None if settings.redis_url else own_worker)
+
+
+class Dispatcher:
+    def __init__(self, link: Link, own_worker: TemporaryWorker | None) -> None:
+        self.link, self._settings, self._own_worker = link, link.settings, own_worker
+        if own_worker:
+            # At once, since a starting worker decides which environment's entries count as cached.
+            own_worker.start_unless(lambda: self._is_served("save"))
+
+    def outcomes(self, orders: Iterable[Order], reason: Reason) -> Iterator[tuple[Order, Outcome]]:
+        waiting: deque[tuple[Order, str | Outcome]] = deque()
+
+        def oldest() -> tuple[Order, Outcome]:
+            order, job = waiting.popleft()
+            return order, job if isinstance(job, Outcome) else self._outcome(order, job, reason)
+
+        for order in orders:
+            while True:
+                try:
+                    waiting.append((order, self._submit(order, reason)))
+                    break
+                except RedisFullError:
+                    if not waiting:
+                        raise
+                    yield oldest()  # Our own jobs may be what fills it.
+            while waiting and (isinstance(waiting[0][1], Outcome) or _is_full([each for each, _ in waiting])):
+                yield oldest()
+        while waiting:
+            yield oldest()
+
+    def _submit(self, order: Order, reason: Reason) -> str | Outcome:
+        """A job's id, or the outcome if no job is needed."""
+        file, tenant, flow_id, revision, cached = order
+        if file.fault:
+            return Outcome.judge([file.fault])
+        try:
+            job = jobs.submit(self._settings, file.data, tenant, flow_id=flow_id, revision=revision, reason=reason)
+            return cached or self.link.run(job)
+        except FlowError as error:
+            return Outcome.judge([error.diagnostic])
+
+    def _outcome(self, order: Order, job_id: str, reason: Reason) -> Outcome:
+        event = self._wait(order, job_id, "large" if jobs.is_large(order.file.data, self._settings) else reason)
+        return self.link.run(outcome_of(self._settings, event)) or event.to_outcome()
+
+    def _wait(self, order: Order, job_id: str, queue: str) -> Event:
+        """For as long as a worker serves the job's queue."""
+        patience = Deadline(_PATIENCE_SECONDS)
+        while True:
+            try:
+                return self.link.run(jobs.wait(self._settings, job_id, order.tenant, timeout=1))
+            except RedisUnavailableError:
+                if patience.has_passed:
+                    raise
+                continue
+            except WaitTimeoutError:
+                pass
+            if self._own_worker:
+                self._own_worker.start_unless(lambda: self._is_served(queue))
+            if self._is_served(queue):
+                patience = Deadline(_PATIENCE_SECONDS)
+            elif patience.has_passed:
+                raise NoWorkerError(
+                    f"No worker serves the {queue} queue of Redis at {address.describe(self._settings)}. "
+                    "Start `flow-assembler worker`; the jobs submitted so far wait for it."
+                )
+
+    def _is_served(self, queue: str) -> bool:
+        return any(queue in worker.queues for worker in self.link.run(survey.activity(self._settings)).workers)
+
+
+def _is_full(orders: list[Order]) -> bool:
+    return len(orders) >= _MOST_JOBS or sum(len(order.file.data) for order in orders) >= _MOST_BYTES

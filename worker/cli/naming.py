@@ -1,0 +1,17 @@
+"""Lets a person name a flow by the start of its hash, as our own lines print it."""
+
+import re
+
+from flow_assembler.errors import ArgumentError
+from flow_assembler.store import cache
+from flow_assembler.store.keys import Tenant
+from flow_assembler.store.links import Link
+
+
+def hash_meant_by(name: str, tenant: Tenant, link: Link) -> str | None:
+    if not re.fullmatch("[0-9a-f]{8,64}", name):
+        return None
+    found = {name} if len(name) == 64 else link.run(cache.hashes_starting_with(link.settings, tenant, name))
+    if len(found) > 1:
+        raise ArgumentError(f"Several hashes start with {name}. Give more of it.")
+    return next(iter(found), None)

@@ -1,0 +1,56 @@
+"""`show`: finds one flow, and prints it as text or as a picture."""
+
+import os
+from itertools import islice
+
+from flow_assembler.errors import ArgumentError
+from flow_assembler.files import read_flows
+from flow_assembler.lookup import outcome_of
+from flow_assembler.outcomes import Outcome
+from flow_assembler.redaction import redact
+from flow_assembler.settings import Settings
+from flow_assembler.store import cache, jobs
+from flow_assembler.store.keys import Tenant
+from worker.cli import diagrams, terminal
+from worker.cli.checking import local_assembler
+from worker.cli.connecting import connected
+from worker.cli.naming import hash_meant_by
+from worker.cli.outline import outline
+from worker.cli.verdicts import diagnostics, verdict
+from worker.exit_status import FLOW_AT_FAULT, OK
+
+_PICTURES = {"mermaid": diagrams.mermaid, "dot": diagrams.dot}
+
+
+def show(settings: Settings, flow: str, tenant: Tenant, form: str, *, instantiate: bool) -> int:
+    is_file = flow == "-" or os.path.lexists(flow) or flow.lower().endswith((".json", ".zip"))
+    outcome = _from_file(settings, flow, instantiate) if is_file else _from_cache(settings, flow, tenant)
+    if outcome is None:
+        terminal.tell(f"{flow!r} is no file, and the cache has no such hash or flow id. Is --tenant right?")
+        return FLOW_AT_FAULT
+    if form == "json":
+        terminal.print_json(redact(outcome))
+    elif form == "text":
+        terminal.out.print(*verdict(flow, outcome), *(outline(outcome.graph) if outcome.graph else ()), sep="\n")
+    else:
+        for line in diagnostics(outcome.diagnostics):
+            terminal.err.print(line)
+        if outcome.graph:
+            print(_PICTURES[form](outcome.graph))
+    return OK if outcome.status == "assembled" else FLOW_AT_FAULT
+
+
+def _from_file(settings: Settings, path: str, instantiate: bool) -> Outcome:
+    file, *others = islice(read_flows([path], settings=settings), 2)
+    if others:
+        raise ArgumentError(f"{path} holds several flows, and `show` takes one.")
+    with local_assembler(settings, instantiate=instantiate) as assemble:
+        return assemble(file)
+
+
+def _from_cache(settings: Settings, name: str, tenant: Tenant) -> Outcome | None:
+    with connected(settings) as link:
+        if event := link.run(jobs.latest(settings, name, tenant)):
+            return link.run(outcome_of(settings, event))
+        flow_hash = hash_meant_by(name, tenant, link)
+        return link.run(cache.read_outcome(settings, tenant, flow_hash)) if flow_hash else None

@@ -1,0 +1,79 @@
+"""`status`: what an operator asks first."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from rich.filesize import decimal
+from rich.table import Table
+
+from flow_assembler.errors import RedisRefusedError
+from flow_assembler.settings import Settings
+from flow_assembler.store import address, survey
+from worker.cli import terminal
+from worker.cli.connecting import connected
+from worker.cli.terminal import count, line
+
+
+def status(settings: Settings, *, as_json: bool) -> None:
+    server = None
+    with connected(settings) as link:
+        now, cache = link.run(survey.activity(settings)), link.run(survey.cache(settings))
+        with suppress(RedisRefusedError):
+            server = link.run(survey.server())
+    warnings = [*(server.warnings if server else ["INFO is forbidden, so Redis's settings are unchecked."])]
+    warnings += _warnings(now, settings)
+    if as_json:
+        terminal.print_json(vars(now) | {"cache": cache, "redis": server, "warnings": warnings})
+        return
+    terminal.out.print(line(("Redis  ", "bold"), address.describe(settings), f"  {_facts(server)}" if server else ""))
+    held = [count(cache.flows, "flow"), count(cache.pointers, "pointer"), count(cache.tenants, "tenant")]
+    terminal.out.print(line(("Cache  ", "bold"), f"{', '.join(held)}, {decimal(cache.bytes)}"))
+    terminal.out.print(line(("Jobs   ", "bold"), f"{now.jobs_in_progress:,} in progress"))
+    for table in _tables(now):
+        terminal.out.print("", table)
+    for warning in warnings:
+        terminal.out.print(line(("warning", "bold yellow"), f": {warning}"))
+
+
+def _facts(server: survey.Server) -> str:
+    memory = decimal(server.used_bytes) + (f" of {decimal(server.max_bytes)}" if server.max_bytes else "")
+    return f"version {server.version}, {memory}, {server.eviction_policy}, AOF {'on' if server.has_aof else 'off'}"
+
+
+def _warnings(now: survey.Activity, settings: Settings) -> Iterator[str]:
+    served = {queue for worker in now.workers for queue in worker.queues}
+    if not now.workers:
+        yield "No worker is running."
+    elif unserved := [queue.name for queue in now.queues if queue.name not in served]:
+        yield f"No worker serves these queues: {', '.join(unserved)}."
+    if len({worker.environment for worker in now.workers}) > 1:
+        yield "Workers differ in packages or policy, so they do not share cache entries."
+    for stream in now.streams:
+        for group in stream.groups:
+            if group.backlog >= (limit := settings.if_set("max_backlog") or now.max_backlog or settings.max_backlog):
+                yield f"The group {group.name!r} is {limit:,} or more events behind: saves and warm-ups are refused."
+
+
+def _tables(now: survey.Activity) -> Iterator[Table]:
+    workers = [
+        (each.name, "yes" if each.is_ready else "no", each.concurrency, ",".join(each.queues), each.environment)
+        for each in now.workers
+    ]
+    if workers:
+        yield _table(["Worker", "Ready", "Slots", "Queues", "Environment"], *workers)
+    queues = [(each.name, each.depth, f"{each.oldest_seconds:.1f} s" if each.depth else "-") for each in now.queues]
+    yield _table(["Queue", "Waiting", "Oldest"], *queues)
+    rows: list[tuple[object, ...]] = []
+    for stream in now.streams:
+        groups = [(each.name, each.consumers, each.pending, each.backlog) for each in stream.groups]
+        rows += [(stream.name, stream.length, *group) for group in groups or [("-",) * 4]]
+    yield _table(["Stream", "Events", "Group", "Consumers", "Unacknowledged", "Lag"], *rows)
+
+
+def _table(titles: list[str], *rows: tuple[object, ...]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for title in titles:
+        table.add_column(title, overflow="fold")
+    for row in rows:
+        table.add_row(*(line(str(cell)) for cell in row))
+    return table

@@ -1,0 +1,48 @@
+"""An outcome in words: one line for the flow, and its diagnostics in the manner of rustc."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from flow_assembler.diagnostics import Diagnostic, by_severity, shorten
+from flow_assembler.outcomes import Outcome
+from worker.cli.terminal import count, line
+
+_STATUS_STYLES = {"assembled": "bold green", "rejected": "bold red", "failed": "bold magenta", "superseded": "dim"}
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
+_MOST_SHOWN = 50
+
+
+def verdict(subject: str, outcome: Outcome) -> Iterator[Text]:
+    facts = []
+    if graph := outcome.graph:
+        facts += [count(len(graph.vertices), "component"), count(len(graph.edges), "edge")]
+    severities = Counter(found.severity for found in outcome.diagnostics)
+    facts += [count(severities[severity], severity) for severity in ("error", "warning") if severities[severity]]
+    facts += [f"hash {outcome.flow_hash[:12]}"] if outcome.flow_hash else []
+    facts += ["cached"] if outcome.cached else []
+    status = (f"{outcome.status:<10}", _STATUS_STYLES[outcome.status])
+    yield line(status, subject, (f"  ({', '.join(facts)})" if facts else "", "dim"))
+    yield from diagnostics(outcome.diagnostics)
+
+
+def diagnostics(found: Sequence[Diagnostic]) -> Iterator[Text]:
+    for each in by_severity(found)[:_MOST_SHOWN]:
+        yield line("  ", (f"{each.severity}[{each.code}]", _SEVERITY_STYLES[each.severity]), f": {each.message}")
+        if place := _place(each):
+            yield line(("    --> ", "blue"), place)
+        if each.hint:
+            yield line(("    help: ", "blue"), each.hint)
+    if len(found) > _MOST_SHOWN:
+        yield line(f"  ... and {len(found) - _MOST_SHOWN:,} more; --json prints them all.")
+
+
+def _place(found: Diagnostic) -> str:
+    parts = [
+        f"{found.edge.source} -> {found.edge.target}" if found.edge else found.vertex_id,
+        found.field and f"field {found.field}",
+        found.line and f"line {found.line}",
+        found.column and f"column {found.column}",
+    ]
+    return ", ".join(shorten(part) for part in parts if part)
