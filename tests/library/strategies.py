@@ -109,12 +109,22 @@ def _group(draw, numbers, depth, cycles):
     entry, last = draw(st.sampled_from(nodes)), draw(st.sampled_from(nodes))
     name, inner = draw(st.sampled_from(_inputs(entry)))
     shown = copy.deepcopy(inner) | {"proxy": {"id": entry["id"], "field": name}}
-    # lfx does not pass a value through a nested group, so only a component's own group changes it.
     if name == "text":
         shown["value"] = draw(_WORDS)
+    elif "proxy" in inner:
+        # lfx loses a value that passes through two groups, so the component is given it as its own too.
+        _innermost(entry, name)["value"] = copy.deepcopy(shown["value"])
     out = draw(st.sampled_from(_component(last)["outputs"]))["name"]
     outputs = {f"{last['id']}_{out}": (last["id"], out)}
     return group(id, nodes, edges, fields={f"{name}_{entry['id']}": shown}, outputs=outputs, frozen=draw(st.booleans()))
+
+
+def _innermost(saved, name):
+    """The component's field that a group's field stands for."""
+    while proxy := (found := _component(saved)["template"][name]).get("proxy"):
+        (saved,) = (each for each in _component(saved)["flow"]["data"]["nodes"] if each["id"] == proxy["id"])
+        name = proxy["field"]
+    return found
 
 
 def _edge(draw, source, target):
