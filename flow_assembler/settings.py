@@ -111,6 +111,7 @@ class Settings(BaseSettings):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field("INFO", description="The worker's log level.")
 
     # Langflow
+    plugin_retry_seconds: float = _positive(60, "How long the plugin keeps trying to submit a save.")
     langflow_api_key: str | None = Field(
         None,
         repr=False,
