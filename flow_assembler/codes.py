@@ -37,7 +37,9 @@ CODES: dict[str, Code] = {
     "invalid-field-type": Code("error", "A field has a type that Langflow does not know."),
     "invalid-field-value": Code("error", "A field's value cannot be converted to the field's type."),
     "unsafe-file-path": Code("error", "A file's path has a `..` segment."),
-    "unusual-file-path": Code("warning", "A relative path is not `<flow id>/<name>`, so lfx will refuse it at run time."),
+    "unusual-file-path": Code(
+        "warning", "A relative path is not `<flow id>/<name>`, so lfx will refuse it at run time."
+    ),
     "required-input-missing": Code("warning", "A shown, required field has no value and no link."),
     "missing-code": Code("error", "The node holds no component code."),
     "missing-package": Code("error", "The component imports a package that is not installed."),

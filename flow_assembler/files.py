@@ -75,7 +75,9 @@ def _read_path(path: str, settings: Settings) -> Iterator[FlowFile]:
             elif stream.seekable():
                 yield from _read_zip(origin, stream, settings)
             else:
-                yield from _read_zip(origin, io.BytesIO(_read_bounded(stream, "max_zip_bytes", settings, head)), settings)
+                yield from _read_zip(
+                    origin, io.BytesIO(_read_bounded(stream, "max_zip_bytes", settings, head)), settings
+                )
     except _READ_ERRORS as error:
         yield _failure(origin, error)
 

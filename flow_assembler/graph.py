@@ -123,7 +123,9 @@ class Graph(Model):
             "unconverted": [name for name in old.unconverted if name not in params],
         }
         vertices = [old.model_copy(update=changes) if vertex is old else vertex for vertex in self.vertices]
-        return Overridden(self.model_copy(update={"vertices": vertices}), [name for name in values if name not in params])
+        return Overridden(
+            self.model_copy(update={"vertices": vertices}), [name for name in values if name not in params]
+        )
 
 
 class Overridden(NamedTuple):

@@ -76,7 +76,13 @@ def _secret_fields(vertex: Vertex) -> dict[str, Json]:
 
 
 def _spellings(text: str) -> list[str]:
-    literals = [repr(text), ascii(text), repr(text.encode())[1:], json.dumps(text), json.dumps(text, ensure_ascii=False)]
+    literals = [
+        repr(text),
+        ascii(text),
+        repr(text.encode())[1:],
+        json.dumps(text),
+        json.dumps(text, ensure_ascii=False),
+    ]
     return [text, quote(text), quote_plus(text), *(literal[1:-1] for literal in literals)]
 
 

@@ -107,7 +107,9 @@ class Settings(BaseSettings):
     child_max_jobs: int = _positive(1_000, "Jobs after which a child process is replaced.")
     http_host: str = Field("127.0.0.1", description="Address for `/metrics`, `/livez` and `/readyz`.")
     http_port: int | None = Field(None, ge=1, le=65535, description="Their port. Unset, they are off.")
-    stall_seconds: float = _positive(30, "The probes fail after this long with no poll of the queues and no running job.")
+    stall_seconds: float = _positive(
+        30, "The probes fail after this long with no poll of the queues and no running job."
+    )
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field("INFO", description="The worker's log level.")
 
     # Langflow

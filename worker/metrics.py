@@ -56,7 +56,11 @@ class Metrics:
         self.restarts = self._counter("child_restarts", "Child processes replaced.", cause=_RESTART_CAUSES)
         self.requeued = self._counter("jobs_requeued", "Lost jobs that this worker's sweep enqueued again.")
         self._steps = Histogram(
-            f"{_NAME}step_seconds", "Time in the queue and in each step.", ["step"], registry=self.registry, buckets=_BUCKETS
+            f"{_NAME}step_seconds",
+            "Time in the queue and in each step.",
+            ["step"],
+            registry=self.registry,
+            buckets=_BUCKETS,
         )
 
     def collect_for_ever(self) -> None:
@@ -110,7 +114,9 @@ class _Gauges(Collector):
         yield _gauge("stream_backlog", "Events kept for a consumer group.", backlogs, "stream", "group")
 
 
-def _gauge(name: str, meaning: str, samples: Iterable[tuple[tuple[str, ...], float]], *labels: str) -> GaugeMetricFamily:
+def _gauge(
+    name: str, meaning: str, samples: Iterable[tuple[tuple[str, ...], float]], *labels: str
+) -> GaugeMetricFamily:
     family = GaugeMetricFamily(_NAME + name, meaning, labels=labels)
     for values, number in samples:
         family.add_metric(values, float(number))

@@ -73,7 +73,9 @@ class Upkeep:
         self._next_tending = Deadline(min(_LONGEST_TENDING_INTERVAL_SECONDS, settings.group_idle_seconds / 4))
         for stream, group in self._link.run(streams.tend(settings)):
             context = {"action": "group_dropped", "stream": stream, "group": group}
-            logger.warning("Dropped a consumer group that was idle for %d s.", settings.group_idle_seconds, extra=context)
+            logger.warning(
+                "Dropped a consumer group that was idle for %d s.", settings.group_idle_seconds, extra=context
+            )
 
     def _note(self, error: UnavailableError | None) -> None:
         self._health.note_redis(answers=error is None)

@@ -28,7 +28,9 @@ def mermaid(graph: Graph) -> str:
         )
     )
     for edge in graph.edges:
-        lines.append(f"{ids[edge.source]} {'==>' if edge.is_cycle else '-->'}|{label(_ports(edge))}| {ids[edge.target]}")
+        lines.append(
+            f"{ids[edge.source]} {'==>' if edge.is_cycle else '-->'}|{label(_ports(edge))}| {ids[edge.target]}"
+        )
     if on_cycle := [str(number) for number, edge in enumerate(graph.edges) if edge.is_cycle]:
         lines.append(f"linkStyle {','.join(on_cycle)} stroke:{_CYCLE_COLOUR},stroke-width:3px")
     return "\n  ".join(["flowchart LR", *lines])
