@@ -190,7 +190,7 @@ def _position(before: str) -> tuple[int, int]:
 
 
 def _rounded_integer(data: bytes) -> int | None:
-    """Where the first integer beyond 64 bits starts. orjson reads it as a float, which would give two flows one hash."""
+    """Where the first integer beyond 64 bits starts. orjson reads it as a float, so two flows would share a hash."""
     if b"0" * 19 in data.translate(_DIGITS_AS_ZEROS):
         for match in _STRING_OR_LONG_INTEGER.finditer(data):
             if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:

@@ -1,5 +1,7 @@
 """The Celery app. `celery -A worker worker` finds it here."""
 
+from urllib.parse import quote
+
 from celery import Celery, signals
 from kombu import Queue
 
@@ -16,7 +18,7 @@ settings = load_settings()
 health = Health(settings.stall_seconds)
 
 # The transport connects by our settings. Celery only prints this URL, so it holds no password.
-_shown_url = f"redis://{address.describe(settings)}"
+_shown_url = "redis://" + quote(address.describe(settings), safe="")
 
 app = Celery("flow-assembler", backend="disabled", set_as_current=False)
 app.conf.update(
@@ -50,4 +52,5 @@ def _configure_logging(**_: object) -> None:
     logs.configure(settings.log_level)
 
 
+signals.celeryd_init.connect(_configure_logging)  # Early, for the warnings of start-up.
 signals.setup_logging.connect(_configure_logging)

@@ -70,7 +70,7 @@ def _chain(error: BaseException | None) -> list[BaseException]:
 
 
 def _ran_out_of_memory(raised: BaseException) -> bool:
-    """Follows every link, where `_chain` follows one: a rejection would be cached, and memory may be there next time."""
+    """Follows every link, where `_chain` follows one: a rejection would be cached, but memory may be there later."""
     pending: list[BaseException | None] = [raised]
     seen = set()
     while pending:
