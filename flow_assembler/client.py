@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 from pydantic import PrivateAttr
 
@@ -29,7 +29,7 @@ class Delivery(Event, Generic[Acknowledged]):
 
     @classmethod
     def of(cls, event: Event, acknowledge: Callable[[], Any]) -> Self:
-        delivery = cls.model_construct(**vars(event))
+        delivery = cast(Self, cls.model_construct(**vars(event)))
         delivery._acknowledge = acknowledge
         return delivery
 

@@ -35,7 +35,7 @@ class FlowFile:
 def read_flows(paths: Iterable[str | os.PathLike[str]], *, settings: Settings | None = None) -> Iterator[FlowFile]:
     """Each flow under these paths, one at a time. `-` is standard input."""
     settings = settings or load_settings()
-    for given in map(os.fspath, paths):
+    for given in (os.fspath(path) for path in paths):
         if given == "-" or not _is_folder(given):
             yield from _read_path(given, settings)
         elif found := _search(Path(given)):

@@ -35,6 +35,7 @@ app.conf.update(
     task_create_missing_queues=False,
     # For a pool process that hangs outside component code. A flow may be constructed three times in one job.
     task_time_limit=3 * settings.job_timeout_seconds + 2 * LONGEST_START_SECONDS,
+    worker_consumer="worker.consumer:EagerConsumer",
     worker_concurrency=settings.concurrency,
     worker_disable_prefetch=True,
     worker_prefetch_multiplier=1,

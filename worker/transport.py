@@ -81,8 +81,8 @@ class Channel(kombu_redis.Channel):
 
     def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
         options = address.connection_options(self.settings)
-        self.connection_class: type = options.pop("connection_class", type(self).connection_class)
-        return options | {"connection_class": super()._connparams(asynchronous)["connection_class"]}
+        self.connection_class = options.pop("connection_class", kombu_redis.Channel.connection_class)
+        return {"db": 0} | options | {"connection_class": super()._connparams(asynchronous)["connection_class"]}
 
 
 class _Poller(kombu_redis.MultiChannelPoller):

@@ -29,6 +29,8 @@ class Save(NamedTuple):
 
 
 class Outbox:
+    _sender: threading.Thread | None
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._link = settings, Link(settings, patience=0)
         self._reset()
@@ -57,7 +59,7 @@ class Outbox:
         self._waiting = deque[tuple[Save, Deadline]]()
         self._bytes = 0
         self._is_sending = False
-        self._sender: threading.Thread | None = None
+        self._sender = None
 
     def _take(self) -> tuple[Save, Deadline]:
         save, deadline = self._waiting.popleft()

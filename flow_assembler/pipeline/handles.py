@@ -62,8 +62,8 @@ def read_wire(saved: Any, nodes: Mapping[str, Node], report: Report) -> Wire | N
         source, target = _old_source(saved.get("sourceHandle")), _old_target(saved.get("targetHandle"))
         refused.append("its handles stand outside `data`")
 
-    if fault := _source_fault(source) or _target_fault(target):
-        report_malformed(EdgeEnds(source=saved["source"], target=saved["target"]), fault, nodes, report)
+    if flaw := _source_fault(source) or _target_fault(target):
+        report_malformed(EdgeEnds(source=saved["source"], target=saved["target"]), flaw, nodes, report)
         return None
 
     wire = Wire(source | {"id": saved["source"]}, target | {"id": saved["target"]})  # type: ignore[operator]

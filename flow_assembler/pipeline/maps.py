@@ -63,7 +63,8 @@ def _cycle_leaders(predecessors: Adjacency) -> dict[str, str]:
     import networkx  # Slow to import, and most flows have no cycle.
 
     leaders: dict[str, str] = {}
-    for component in networkx.strongly_connected_components(networkx.DiGraph(predecessors)):
+    graph = networkx.DiGraph((source, target) for target, sources in predecessors.items() for source in sources)
+    for component in networkx.strongly_connected_components(graph):
         leader = min(component)
         if len(component) > 1 or leader in predecessors[leader]:
             leaders |= dict.fromkeys(component, leader)

@@ -23,6 +23,6 @@ def runtime_node(vertex: Draft) -> Json:
     if "code" in template:
         template["code"] |= {"type": "code", "value": None}  # The source is stored once, under its hash.
     component = node.component | {"template": template, "frozen": node.frozen}
-    data = node.saved["data"] | {"type": vertex.type, "node": component}
+    data: Json = node.saved["data"] | {"type": vertex.type, "node": component}
     data.pop("value", None)  # Before 1.0, a copy of the panel's values with nothing to mark the secret ones.
     return data

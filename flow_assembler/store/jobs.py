@@ -1,7 +1,7 @@
 """A job as its producer sees it: submit it, wait for it, and read a flow's latest."""
 
 from functools import partial
-from typing import get_args
+from typing import cast, get_args
 from uuid import uuid4
 
 from flow_assembler.errors import (
@@ -95,8 +95,8 @@ def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event
 def _wait_a_while(settings: Settings, keys: TenantKeys, job_id: str, deadline: Deadline) -> Operation[bytes | None]:
     outcome = keys.outcome(job_id)
     # In this order, a job that ends between the two commands is still seen.
-    event: bytes | None
-    is_open, event = yield from send(("EXISTS", keys.job(job_id)), ("LINDEX", outcome, 0))
+    replies = yield from send(("EXISTS", keys.job(job_id)), ("LINDEX", outcome, 0))
+    is_open, event = cast(tuple[int, bytes | None], replies)
     if event or (is_open and deadline.has_passed):
         return event
     if not is_open:
@@ -104,10 +104,10 @@ def _wait_a_while(settings: Settings, keys: TenantKeys, job_id: str, deadline: D
     try:
         # Moving the one element onto its own list leaves it there for every other waiter.
         seconds = deadline.within(settings.redis_timeout_seconds / 2)
-        event = yield from ask(("BLMOVE", outcome, outcome, "LEFT", "LEFT", seconds))
+        return cast(bytes | None, (yield from ask(("BLMOVE", outcome, outcome, "LEFT", "LEFT", seconds))))
     except RedisFullError:  # It counts as a write.
         yield Pause(deadline.within(0.1))
-    return event
+        return None
 
 
 def is_large(payload: bytes, settings: Settings) -> bool:

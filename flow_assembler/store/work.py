@@ -60,9 +60,8 @@ def claim(settings: Settings, ref: str) -> Operation[Job | None]:
 
 
 def read_payload(job: Job) -> Operation[bytes | None]:
-    payload: bytes | None
-    (payload,) = yield from ask(("MGET", job.keys.payload(job.id)))
-    return payload
+    payloads: list[bytes | None] = yield from ask(("MGET", job.keys.payload(job.id)))
+    return payloads[0]
 
 
 def renew(settings: Settings, job: Job) -> Operation[None]:

@@ -65,7 +65,9 @@ def _tables(now: survey.Activity) -> Iterator[Table]:
     yield _table(["Queue", "Waiting", "Oldest"], *queues)
     rows: list[tuple[object, ...]] = []
     for stream in now.streams:
-        groups = [(each.name, each.consumers, each.pending, each.backlog) for each in stream.groups]
+        groups: list[tuple[object, ...]] = [
+            (each.name, each.consumers, each.pending, each.backlog) for each in stream.groups
+        ]
         rows += [(stream.name, stream.length, *group) for group in groups or [("-",) * 4]]
     yield _table(["Stream", "Events", "Group", "Consumers", "Unacknowledged", "Lag"], *rows)
 

@@ -55,7 +55,7 @@ class _Rounds:
     def __init__(self, queue: Dispatcher, next_round: Round, *, as_json: bool) -> None:
         self._queue, self._next_round, self._as_json = queue, next_round, as_json
         # What is never cached, such as a flow that hangs, would otherwise be tried in every round.
-        self._uncached = TTLCache[int, bool](100_000, _RETRY_UNCACHED_SECONDS)
+        self._uncached: TTLCache[int, bool] = TTLCache(100_000, _RETRY_UNCACHED_SECONDS)
 
     def run(self, *, only_news: bool) -> int:
         total, orders = self._next_round()
