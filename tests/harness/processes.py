@@ -1,0 +1,123 @@
+"""A local process with the few methods that pytest-celery calls on a container."""
+
+import os
+import signal as signals
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+BIN = Path(sys.executable).parent
+ROOT = Path(__file__).parents[2]
+
+
+def eventually(condition, timeout=60, interval=0.05):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {timeout} s"
+        time.sleep(interval)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def environment(**settings):
+    """This process's variables, less any that would point a child at someone's own Redis or Langflow."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_FOREIGN)}
+    ours = {f"FLOW_ASSEMBLER_{name.upper()}": str(value) for name, value in settings.items()}
+    return inherited | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "DO_NOT_TRACK": "true"} | ours
+
+
+_FOREIGN = ("FLOW_ASSEMBLER_", "LANGFLOW_", "CELERY_", "FORCE_COLOR")
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class LocalProcess:
+    def __init__(self, command, folder, env=None, name="process"):
+        self.command, self.folder, self.env, self.name = command, Path(folder), env or environment(), name
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._log = self.folder / f"{name}.log"
+        self._log.write_bytes(b"")
+        self.process = None
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.teardown()
+            raise
+
+    def __exit__(self, *_):
+        self.teardown()
+
+    @property
+    def status(self):
+        return "running" if self.process and self.process.poll() is None else "exited"
+
+    def launch(self):
+        self._logged_before = len(self.logs())
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                list(map(str, self.command)),
+                cwd=self.folder,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        return self
+
+    def start(self):
+        self.launch()
+        eventually(lambda: self.ready() or self.status != "running", 240, 0.02)
+        assert self.ready(), self.logs()[-4000:]
+        return self
+
+    def ready(self):
+        return True
+
+    def logs(self):
+        return self._log.read_text(errors="replace")
+
+    def logs_since_launch(self):
+        return self.logs()[self._logged_before :]
+
+    def family(self):
+        """The process and all its descendants."""
+        own = psutil.Process(self.process.pid)
+        return [own, *own.children(recursive=True)]
+
+    def kill(self, signal="SIGKILL"):
+        """Signals the main process alone."""
+        self.process.send_signal(signals.Signals[signal])
+        if signal == "SIGKILL":
+            self.process.wait()
+
+    def restart(self, timeout=60):
+        self.teardown(timeout)
+        self.start()
+
+    def reload(self):
+        """`status` is always current."""
+
+    def teardown(self, timeout=30):
+        if self.status == "running":
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(timeout)
+            self.kill()

@@ -1,0 +1,88 @@
+"""Redis and the worker."""
+
+import json
+from contextlib import suppress
+
+import psutil
+import redis
+
+from flow_assembler import Client, Event, Settings
+from tests.harness.processes import BIN, LocalProcess, environment, free_port
+from worker.private_redis import server_program
+
+PREFIX = "flow-assembler"
+_PERMANENT = {
+    f"{PREFIX}:{name}" for name in ("state", "submit-script", "groups", "results:assembled", "results:failed")
+}
+_TRANSIENT = (":job:", ":payload:", ":flight:")
+
+
+class RedisServer(LocalProcess):
+    def __init__(self, folder, *options, url="redis://127.0.0.1:{port}"):
+        """`{port}` in the options and the URL is replaced. Later options win over the defaults."""
+        assert server_program(), "The tests need redis-server on PATH. `make test` installs it."
+        self.port = free_port()
+        self.url = url.format(port=self.port)
+        defaults = ["--bind", "127.0.0.1", "--port", "{port}", "--save", "", "--appendonly", "yes"]
+        arguments = [str(each).format(port=self.port) for each in (*defaults, *options)]
+        super().__init__([server_program(), *arguments], folder, name="redis")
+        self.redis = redis.Redis.from_url(self.url, decode_responses=True, protocol=2)
+        self.celeryconfig = {"url": self.url, "host_url": self.url}
+
+    def ready(self):
+        return "ready to accept connections" in self.logs_since_launch().lower()
+
+    def client(self, **settings):
+        return Client(settings=Settings(redis_url=self.url, **settings))
+
+    def events(self, stream=None):
+        """Those on one result stream, or on both."""
+        keys = [f"{PREFIX}:results:{name}" for name in ([stream] if stream else ["assembled", "failed"])]
+        return [Event.from_json(fields["event"]) for key in keys for _, fields in self.redis.xrange(key)]
+
+    def leaked_keys(self):
+        """What should be gone once every job has ended: a job's own keys, and any that would never expire."""
+        keys = [key for key in self.redis.scan_iter(f"{PREFIX}:*", count=5000) if key not in _PERMANENT]
+        pipeline = self.redis.pipeline(transaction=False)
+        for key in keys:
+            pipeline.ttl(key)
+        lives = zip(keys, pipeline.execute(), strict=True)
+        return [key for key, ttl in lives if ttl == -1 or any(kind in key for kind in _TRANSIENT)]
+
+
+class Worker(LocalProcess):
+    def __init__(self, folder, url, *, name="worker", command=(BIN / "flow-assembler", "worker"), **settings):
+        self.port = free_port()
+        settings = {"redis_url": url, "http_port": self.port, "state_dir": folder, "precompile": False} | settings
+        super().__init__(command, folder, environment(**settings), name)
+
+    def ready(self):
+        return '"worker_ready"' in self.logs_since_launch()
+
+    def records(self, action):
+        lines = (json.loads(line) for line in self.logs().splitlines() if line.startswith("{"))
+        return [line for line in lines if line.get("action") == action]
+
+    def pool(self):
+        return [each for each in self.family()[0].children() if not _is_template(each)]
+
+    def template(self):
+        return next(filter(_is_template, self.family()[0].children()))
+
+    def memory(self):
+        """Megabytes over all its processes. `pss` counts shared pages once, and `rss` once for each process."""
+        totals = {"pss": 0.0, "rss": 0.0}
+        for process in self.family():
+            with suppress(psutil.Error):
+                info = process.memory_full_info()
+                totals = {kind: total + getattr(info, kind) / 1e6 for kind, total in totals.items()}
+        return totals
+
+
+def _is_template(process):
+    return any("template_main" in part for part in process.cmdline())
+
+
+def ended(client, saved, tenant=None, **options):
+    """Submits a flow and waits for its event."""
+    return client.wait(client.submit(saved, tenant=tenant, **options), 120, tenant=tenant)
