@@ -1,6 +1,7 @@
 """Servers for the tests. Each test that uses one fails if it leaves a key behind."""
 
 import os
+import textwrap
 import uuid
 from contextlib import ExitStack
 
@@ -85,12 +86,12 @@ class Gate:
     def __init__(self, folder):
         self._runs, self._opened = folder / "runs", folder / "opened"
         self._runs.touch()
-        self.statements = f"""
+        self.statements = textwrap.dedent(f"""
             import os, time
             open({str(self._runs)!r}, "a").write("x")
             while not os.path.exists({str(self._opened)!r}):
                 time.sleep(0.02)
-        """
+        """)
 
     @property
     def runs(self):

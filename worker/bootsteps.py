@@ -31,7 +31,7 @@ class ServicesStep(bootsteps.StartStopStep):
         handlers = {
             signals.worker_process_init: services.enter_pool_process,
             signals.worker_ready: services.announce,
-            signals.worker_shutting_down: lambda: setattr(health, "is_stopping", True),
+            signals.worker_shutting_down: services.announce_stop,
             # Not in `stop`, which comes before the pool's: running jobs still need the template.
             signals.worker_shutdown: services.stop,
         }

@@ -84,6 +84,10 @@ class Services:
         context |= {"action": "worker_ready", "worker": self._worker.name, "redis": address.describe(self._settings)}
         logger.info("Ready after %.1f s.", time.monotonic() - self._started_at, extra=context)
 
+    def announce_stop(self) -> None:
+        self._health.is_stopping = True
+        logger.info("Stopping once the running jobs have ended.", extra={"action": "worker_stopping"})
+
     def stop(self) -> None:
         self._stack.close()
 

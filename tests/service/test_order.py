@@ -40,7 +40,7 @@ def test_many_jobs_for_one_hash_cause_one_assembly_and_hold_no_slot(served, clie
 
 
 def test_jobs_that_waited_for_a_failure_share_it(client, tenant, gate):
-    crashing = chain(1, code=running(gate.statements + "    os._exit(3)"))
+    crashing = chain(1, code=running(gate.statements + "os._exit(3)"))
     jobs = [client.submit(crashing, tenant=tenant) for _ in range(5)]
     gate.wait_for(1)
     ended(client, chain(), tenant)  # By now the others are parked.
@@ -82,7 +82,7 @@ def test_a_large_flow_waits_for_a_worker_that_serves_its_queue(server, start_wor
     client = server.client()
     start_worker(queues="run,save,warmup")
     large = client.submit(chain(100))
-    client.wait(client.submit(chain(99)))
+    client.wait(client.submit(chain(99, "small")))
     assert server.redis.llen("flow-assembler:queue:large") == 1
     dedicated = start_worker(queues="large")
     assert client.wait(large).instantiated == 100
