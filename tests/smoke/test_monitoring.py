@@ -59,7 +59,7 @@ def test_metrics_count_for_the_whole_worker(worker, client):
 
 def test_each_log_line_is_json_and_a_jobs_names_it(worker, client):
     event = ended(client, chain(), flow_id="line\nbreak")
-    worker.teardown()
+    eventually(lambda: worker.records("job_ended"))
     assert all(json.loads(line)["level"] for line in worker.logs().splitlines())
     (record,) = worker.records("job_ended")
     assert (record["job_id"], record["flow_hash"], record["flow_id"]) == (event.job_id, event.flow_hash, "line\nbreak")

@@ -22,6 +22,7 @@ class Tally:
         self._as_json = as_json
         self._statuses: Counter[str] = Counter()
         self._hits = 0
+        self._advised: set[object] = set()
         self._started_at = time.monotonic()
         shares_screen = terminal.out.is_terminal
         has_bar = terminal.err.is_terminal and total != 1 and not (as_json and shares_screen)
@@ -54,7 +55,7 @@ class Tally:
         if self._as_json:
             terminal.print_json(vars(redact(outcome.named(file.name))) | {"origin": file.origin})
         else:
-            self._console.print(*verdict(file.origin, outcome), sep="\n")
+            self._console.print(*verdict(file.origin, outcome, self._advised), sep="\n")
         self._bar.advance(self._task)
 
 

@@ -14,7 +14,8 @@ _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan
 _MOST_SHOWN = 50
 
 
-def verdict(subject: str, outcome: Outcome) -> Iterator[Text]:
+def verdict(subject: str, outcome: Outcome, advised: set[object] | None = None) -> Iterator[Text]:
+    """`advised` is kept between the flows of one report, so that a warning's advice is given once."""
     facts = []
     if graph := outcome.graph:
         facts += [count(len(graph.vertices), "component"), count(len(graph.edges), "edge")]
@@ -24,12 +25,16 @@ def verdict(subject: str, outcome: Outcome) -> Iterator[Text]:
     facts += ["cached"] if outcome.cached else []
     status = (f"{outcome.status:<10}", _STATUS_STYLES[outcome.status])
     yield line(status, subject, (f"  ({', '.join(facts)})" if facts else "", "dim"))
-    yield from diagnostics(outcome.diagnostics)
+    yield from diagnostics(outcome.diagnostics, advised)
 
 
-def diagnostics(found: Sequence[Diagnostic]) -> Iterator[Text]:
+def diagnostics(found: Sequence[Diagnostic], advised: set[object] | None = None) -> Iterator[Text]:
+    advised = set() if advised is None else advised
     for each in by_severity(found)[:_MOST_SHOWN]:
         yield line("  ", (f"{each.severity}[{each.code}]", _SEVERITY_STYLES[each.severity]), f": {each.message}")
+        if each.severity != "error" and (each.code, each.hint) in advised:
+            continue
+        advised.add((each.code, each.hint))
         if place := _place(each):
             yield line(("    --> ", "blue"), place)
         if each.hint:
