@@ -90,4 +90,5 @@ class Outbox:
 
 
 def _give_up(save: Save, cause: str) -> None:
-    _log.warning("flow-assembler did not submit flow %s: %s `warm --langflow-url` catches up.", save.flow_id, cause)
+    # Langflow shows nothing below ERROR unless it is told to.
+    _log.error("flow-assembler did not submit flow %s: %s `warm --langflow-url` catches up.", save.flow_id, cause)

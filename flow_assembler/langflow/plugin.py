@@ -66,7 +66,7 @@ class SaveListener:
             # Now, since the request may change the row again.
             payload = to_bytes({"name": row.name, "data": row.data}, self._settings)
         except FlowAssemblerError as error:
-            _log.warning("flow-assembler skips flow %s. %s: %s", row.id, error.code, error)
+            _log.error("flow-assembler skips flow %s. %s: %s", row.id, error.code, error)
             return None
         return Save(str(row.id), str(row.user_id), revision_at(row.updated_at) if row.updated_at else None, payload)
 

@@ -18,7 +18,7 @@ def test_the_group_scheduler_runs_what_was_assembled_and_prints_failures(served,
     assert [line for line in said if line.startswith("ran")] == [
         "ran 'greeting': {'Report-1': 'HELLO, WORLD'}",
         "ran 'group': {'Report-1': 'HELLO, WORLD!!!'}",
-        "ran 'loop': {'Report-1': '128'}",
+        "ran 'loop': {'Gate-1': '128'}",
     ]
     assert {line.split(": ")[1] for line in said if line.startswith("rejected 'broken'")} == {
         "no-matched-type",
