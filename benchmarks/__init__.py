@@ -1,0 +1,1 @@
+"""Measurements on real processes. docs/performance.md holds the figures."""
