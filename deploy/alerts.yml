@@ -1,0 +1,44 @@
+# Prometheus rules. Every worker reports the same queues and streams, hence `max`.
+groups:
+  - name: flow-assembler
+    rules:
+      - alert: FlowAssemblerNoWorker
+        expr: (sum(flow_assembler_ready) or vector(0)) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: No worker is consuming. Jobs wait in Redis. Ask a worker's /readyz why.
+      - alert: FlowAssemblerRedisDown
+        expr: max(flow_assembler_redis_up) == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: No worker reaches Redis. Once it is back, run `flow-assembler warm` for the saves that were missed.
+      - alert: FlowAssemblerRunRequestsWait
+        expr: max(flow_assembler_queue_age_seconds{queue="run"}) > 5
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: Run requests wait for more than 5 s. Add workers.
+      - alert: FlowAssemblerQueueStuck
+        expr: max by (queue) (flow_assembler_queue_age_seconds) > 900
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: A job has waited 15 minutes in the {{ $labels.queue }} queue. Does a worker serve it?
+      - alert: FlowAssemblerJobsFail
+        expr: sum(increase(flow_assembler_jobs_total{status="failed"}[15m])) > 3
+        labels: {severity: ticket}
+        annotations:
+          summary: Jobs end with no verdict. `flow-assembler results` names the flows and the causes.
+      - alert: FlowAssemblerWorkersDie
+        expr: sum(increase(flow_assembler_jobs_requeued_total[15m])) > 5
+        labels: {severity: ticket}
+        annotations:
+          summary: Jobs keep being taken up again. Look for workers killed for memory.
+      - alert: FlowAssemblerSchedulerBehind
+        expr: max by (group) (flow_assembler_stream_backlog) > 25000
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: The consumer group {{ $labels.group }} is far behind. At 100,000 events, saves are refused.

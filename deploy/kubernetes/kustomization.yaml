@@ -1,0 +1,14 @@
+# kubectl create namespace flow-assembler
+# kubectl -n flow-assembler create secret generic redis --from-literal=password=$(openssl rand -hex 16)
+# kubectl apply -k deploy/kubernetes
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: flow-assembler
+resources:
+  - redis.yaml
+  - workers.yaml
+  - scaling.yaml  # Needs KEDA.
+images:
+  - name: flow-assembler
+    newName: flow-assembler  # Where you pushed the image of deploy/Dockerfile.
+    newTag: latest
