@@ -104,4 +104,7 @@ def _renew(template):
         and isinstance(field.get("value"), str)
         and not (field.get("options") or field.get("load_from_db"))
     ]
-    min(free_text, key=lambda field: field["type"] == "other")["value"] += uuid.uuid4().hex
+    if free_text:
+        min(free_text, key=lambda field: field["type"] == "other")["value"] += uuid.uuid4().hex
+    else:
+        next(field for field in fields if field.get("type") == "int")["value"] = uuid.uuid4().int >> 80

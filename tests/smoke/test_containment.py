@@ -13,7 +13,7 @@ FAULTS = {
     "endless flood": ("while True: print('x' * 9999)", "failed", "component-timeout"),
     "flood": ("print('x' * 50_000_000)", "assembled", "component-noisy"),
     "patch": ("Component.set_event_manager = lambda *_: None", "assembled", "component-patched-runtime"),
-    "sys.exit": ("import sys; sys.exit(1)", "rejected", "component-error"),
+    "sys.exit": ("import sys; sys.exit(1)", "failed", "component-crashed"),
 }
 
 
