@@ -17,7 +17,8 @@ from flow_assembler.settings import Settings
 
 Flow = bytes | str | Json
 
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+# Turns digits into 0, and whatever may stand before a number into a colon.
+_NUMBER_SHAPES = bytes.maketrans(b"123456789,[- \t\r\n", b"000000000:::::::")
 _STRING_OR_LONG_INTEGER = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(?<![\d.eE+-])(-?\d{19,}+)(?![.eE])')
 
 
@@ -191,7 +192,7 @@ def _position(before: str) -> tuple[int, int]:
 
 def _rounded_integer(data: bytes) -> int | None:
     """Where the first integer beyond 64 bits starts. orjson reads it as a float, so two flows would share a hash."""
-    if b"0" * 19 in data.translate(_DIGITS_AS_ZEROS):
+    if b":" + b"0" * 19 in data.translate(_NUMBER_SHAPES):
         for match in _STRING_OR_LONG_INTEGER.finditer(data):
             if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:
                 return match.start()

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from flow_assembler import collector
 from flow_assembler.components.catalog import load_catalog
 from flow_assembler.components.environment import environment_id
 from flow_assembler.components.template import Template
@@ -66,6 +67,7 @@ class Services:
         load_catalog(settings).is_shipped("")  # Reads lfx's index once, for all pool processes.
 
     def enter_pool_process(self) -> None:
+        collector.settle()
         self._template.let_go()
         own = slot.Slot(self._settings, self._worker.environment, self._template.address, self._metrics.reporter)
         own.isolator.warm_up()

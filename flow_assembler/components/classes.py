@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 from langchain_core.vectorstores import VectorStore
 from lfx.custom import annotation_validation, legacy_storage_compat, validate
 
-from flow_assembler.components.compiler import Compiled, compile_source
+from flow_assembler.components.compiler import Compiled, Import, compile_source
 from flow_assembler.components.imports import run_imports
 from flow_assembler.pipeline.policy import Source
 
@@ -24,12 +24,9 @@ def build_class(source: Source, preferred_name: str) -> type:
         return _private_subclass(installed)
     compiled = compile_source(source)
     name = preferred_name if preferred_name in compiled.component_classes else compiled.component_classes[0]
-    outlines = [definition.outline for definition in compiled.definitions if definition.outline]
     chosen = next(each for each in compiled.definitions if each.outline and each.outline.name == name)
 
-    scope = dict(_LFX_GLOBALS)
-    run_imports(compiled.imports, scope)
-    inherited = _inherited_returns(*validate._trusted_imported_bases(ast.Module([*outlines], []), scope))
+    scope, inherited = prepare(compiled, compiled.imports)
     # lfx defines the class once more after everything else. That shows only if something follows it.
     for definition in compiled.definitions[:-1] if chosen is compiled.definitions[-1] else compiled.definitions:
         exec(definition.code, scope)
@@ -41,6 +38,14 @@ def build_class(source: Source, preferred_name: str) -> type:
     _register_returns(scope[name], chosen.outline, compiled, known)
     built: type = scope[name]
     return built
+
+
+def prepare(compiled: Compiled, imports: list[Import]) -> tuple[dict[str, Any], Any]:
+    """Fresh globals with these imports, and the return types that the classes inherit. None of the source runs."""
+    scope = dict(_LFX_GLOBALS)
+    run_imports(imports, scope)
+    outlines = ast.Module([each.outline for each in compiled.definitions if each.outline], [])
+    return scope, _inherited_returns(*validate._trusted_imported_bases(outlines, scope))
 
 
 @cached(LRUCache(4096), key=lambda source: source.sha256, lock=threading.Lock())

@@ -20,12 +20,13 @@ _TEMPLATE_RESTART_SECONDS = 5
 
 
 class Isolator:
-    """Owns one child at a time. Not for use by several threads."""
+    """Uses one child at a time. Not for use by several threads."""
 
     def __init__(self, address: Path, settings: Settings, on_restart: Callable[[str], None] | None = None) -> None:
         self._address, self._settings, self._on_restart = address, settings, on_restart
         self._catalog = load_catalog(settings)
         self._child: ChildHandle | None = None
+        self._spare: ChildHandle | None = None  # Forked ahead, once the child may serve only one tenant.
         self._jobs = 0
         self._owner: str | None = None  # The tenant whose own code the child has run.
         self._seen: LRUCache[str, int] = LRUCache(2048)
@@ -49,11 +50,13 @@ class Isolator:
     def warm_up(self) -> None:
         with suppress(ChildGoneError):
             self._child = self._child or ChildHandle(self._address, self._settings)
+            if self._owner is not None:
+                self._spare = self._spare or ChildHandle(self._address, self._settings)
 
     def close(self) -> None:
-        if self._child:
-            self._child.close()
-        self._child, self._jobs, self._owner = None, 0, None
+        for child in filter(None, (self._child, self._spare)):
+            child.close()
+        self._child, self._spare, self._jobs, self._owner = None, None, 0, None
 
     def _ask(self, request: bytes, vertex_ids: list[str]) -> dict[str, Answer]:
         # An idle child may have been killed, or the template with it, which the worker then starts again.
@@ -77,6 +80,7 @@ class Isolator:
             self._replace("fault")
         elif self._jobs >= self._settings.child_max_jobs:
             self._replace("age")
+        self.warm_up()
 
     def _teach(self, graph: Graph, answers: Mapping[str, Answer]) -> None:
         """Has the template compile each source that comes a second time, for the children to come."""
@@ -94,7 +98,11 @@ class Isolator:
                 connection.sendall(LEARN + to_json(texts))
 
     def _replace(self, cause: str) -> None:
+        spare = None
+        if cause != "lost":  # What took the child may have taken the spare.
+            spare, self._spare = self._spare, None
         self.close()
+        self._child = spare
         if self._on_restart:
             self._on_restart(cause)
 

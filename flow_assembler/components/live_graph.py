@@ -12,6 +12,7 @@ from lfx.graph.vertex.vertex_types import ComponentVertex, CustomComponentVertex
 from lfx.interface.initialize import loading
 
 from flow_assembler.components.classes import build_class
+from flow_assembler.components.copying import quick_copies
 from flow_assembler.graph import Json
 from flow_assembler.pipeline.policy import Source
 
@@ -36,9 +37,10 @@ class _OurVertex(Vertex):
         params = loading.get_params(self.params)
         source = Source.of(params.pop("code"))
         self.graph.admit(self, source)
-        component = build_class(source, loading._component_class_name(self))(
-            _user_id=user_id, _parameters=params, _vertex=self, _tracing_service=None, _id=self.id
-        )
+        with quick_copies():
+            component = build_class(source, loading._component_class_name(self))(
+                _user_id=user_id, _parameters=params, _vertex=self, _tracing_service=None, _id=self.id
+            )
         if hasattr(component, "set_event_manager"):
             component.set_event_manager(event_manager)
         self.custom_component = component

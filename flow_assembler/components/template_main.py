@@ -16,7 +16,8 @@ from pathlib import Path
 import orjson
 import psutil
 
-from flow_assembler.components import child, preloading
+from flow_assembler.components import child
+from flow_assembler.components.preloading import Preloader
 from flow_assembler.components.tampering import Baseline
 from flow_assembler.components.template import FORK, READY
 from flow_assembler.settings import Settings
@@ -25,6 +26,7 @@ from flow_assembler.settings import Settings
 class _Server:
     def __init__(self, listener: socket.socket, settings: Settings) -> None:
         self._listener, self._settings = listener, settings
+        self._preloader = Preloader(settings)
         self._baseline = Baseline()
         self._children: dict[socket.socket, int] = {}
         self._selector = selectors.PollSelector()
@@ -53,7 +55,7 @@ class _Server:
             if kind == FORK:
                 self._fork(connection, fds)
                 return
-            preloading.learn(orjson.loads(connection.makefile("rb").read()))
+            self._preloader.learn(orjson.loads(connection.makefile("rb").read()))
             self._baseline = Baseline()
         connection.close()
 
@@ -101,7 +103,6 @@ def main(address: Path, listener_fd: int) -> None:
     try:
         settings = Settings.model_validate(orjson.loads(sys.stdin.buffer.readline()))
         child.prctl(child.PR_SET_CHILD_SUBREAPER, 1)
-        preloading.preload(settings)
         server = _Server(socket.socket(fileno=listener_fd), settings)
         os.write(1, READY)
         for stream in (1, 2):  # Nobody reads them from here on.

@@ -1,0 +1,29 @@
+"""Constructs a component of our own, so that what lfx does on first use is not charged to a job."""
+
+from flow_assembler.components.classes import build_class
+from flow_assembler.components.construction import TrialGraph
+from flow_assembler.pipeline.policy import Source
+
+_CODE = """
+from lfx.custom import Component
+from lfx.io import BoolInput, DropdownInput, IntInput, MessageTextInput, MultilineInput, Output, SecretStrInput
+from lfx.schema.message import Message
+
+class Rehearsal(Component):
+    inputs = [
+        BoolInput(name="flag"),
+        DropdownInput(name="choice", options=["a"]),
+        IntInput(name="number"),
+        MessageTextInput(name="text"),
+        MultilineInput(name="lines"),
+        SecretStrInput(name="key"),
+    ]
+    outputs = [Output(name="out", method="answer")]
+
+    def answer(self) -> Message: ...
+"""
+
+
+def rehearse() -> None:
+    TrialGraph()
+    build_class(Source.of(_CODE), "Rehearsal")()
