@@ -1,0 +1,66 @@
+"""Writes the parts of docs/ that come from the code: two pages' tables, and the JSON Schemas."""
+
+import json
+from pathlib import Path
+
+from flow_assembler import Event, Graph, Settings
+from flow_assembler.codes import CODES
+from flow_assembler.settings import DAY, MIB, env_name
+
+DOCS = Path(__file__).parents[1] / "docs"
+MARKER = "<!-- `make docs` writes all that follows. -->\n"
+
+# Each heading, by the first setting under it.
+_SECTIONS = {
+    "redis_url": "Redis",
+    "allow_custom_components": "Policy",
+    "max_flow_bytes": "Limits",
+    "cache_ttl_seconds": "Cache, jobs and streams",
+    "concurrency": "Worker",
+    "plugin_retry_seconds": "Langflow",
+}
+
+
+def generated():
+    """What each file should hold."""
+    tables = {DOCS / "diagnostics.md": _codes(), DOCS / "settings.md": _settings()}
+    pages = {path: path.read_text().partition(MARKER)[0] + MARKER + "\n".join(rows) for path, rows in tables.items()}
+    return pages | {DOCS / "schemas" / f"{model.__name__.lower()}.json": _schema(model) for model in (Event, Graph)}
+
+
+def _codes():
+    yield from ("", "| Code | Severity | Status | Meaning |", "|---|---|---|---|")
+    for name, code in CODES.items():
+        status = "failed" if code.no_verdict else "rejected" if code.severity == "error" else ""
+        yield f"| `{name}` | {code.severity} | {status} | {code.meaning} |"
+    yield ""
+
+
+def _settings():
+    for name, field in Settings.model_fields.items():
+        if name in _SECTIONS:
+            yield from ("", f"## {_SECTIONS[name]}", "", "| Variable | Default | Meaning |", "|---|---|---|")
+        default = "" if field.default_factory else _shown(name, field.default)
+        yield f"| `{env_name(name)}` | {default} | {field.description} |"
+    yield ""
+
+
+def _shown(name, value):
+    if value in (None, ()):
+        return ""
+    if name.endswith("_bytes"):
+        return f"`{value}` ({value // MIB} MiB)"
+    if name.endswith("_seconds") and value >= DAY:
+        return f"`{value}` ({value // DAY} d)"
+    text = ",".join(value) if isinstance(value, tuple) else json.dumps(value).strip('"')
+    return f"`{text}`"
+
+
+def _schema(model):
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | model.model_json_schema(mode="serialization"), indent=1) + "\n"
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text)
