@@ -17,8 +17,10 @@ from flow_assembler.settings import Settings
 
 Flow = bytes | str | Json
 
-# Turns digits into 0, and whatever may stand before a number into a colon.
-_NUMBER_SHAPES = bytes.maketrans(b"123456789,[- \t\r\n", b"000000000:::::::")
+# Turns digits into 0, and whatever may stand around a number into a colon.
+_NUMBER_SHAPES = bytes.maketrans(b"123456789,[]}- \t\r\n", b"000000000:::::::::")
+_LONG_SHAPE_START = b":" + b"0" * 19
+_LONG_SHAPE = re.compile(_LONG_SHAPE_START + b"0*+:")
 _STRING_OR_LONG_INTEGER = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(?<![\d.eE+-])(-?\d{19,}+)(?![.eE])')
 
 
@@ -192,7 +194,9 @@ def _position(before: str) -> tuple[int, int]:
 
 def _rounded_integer(data: bytes) -> int | None:
     """Where the first integer beyond 64 bits starts. orjson reads it as a float, so two flows would share a hash."""
-    if b":" + b"0" * 19 in data.translate(_NUMBER_SHAPES):
+    shapes = data.translate(_NUMBER_SHAPES)
+    # Each of the three searches is slower, and more exact, than the one before.
+    if _LONG_SHAPE_START in shapes and _LONG_SHAPE.search(shapes):
         for match in _STRING_OR_LONG_INTEGER.finditer(data):
             if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:
                 return match.start()

@@ -4,6 +4,7 @@ import signal
 
 from celery import shared_task
 
+from flow_assembler import collector
 from flow_assembler.store.scripts import TASK_NAME
 from tasks import slot
 from tasks.job import run_job
@@ -16,6 +17,7 @@ def _assemble(ref: str) -> None:
         run_job(slot.current(), ref)
     finally:
         signal.signal(signal.SIGTERM, handler)
+        collector.after_job()
 
 
 # Acknowledged early and never retried by Celery: the lease and the sweep bring back whatever is lost.

@@ -13,6 +13,7 @@ from typing import NoReturn
 import orjson
 import psutil
 
+from flow_assembler import collector
 from flow_assembler.components.construction import TrialGraph, construct
 from flow_assembler.components.tampering import Baseline
 from flow_assembler.settings import Settings
@@ -66,3 +67,4 @@ def _serve(channel: socket.socket, settings: Settings, baseline: Baseline) -> No
             patch = baseline.check()
             channel.sendall((answer.plus(patch) if patch else answer).to_json() + b"\n")
         del graph
+        collector.after_job()

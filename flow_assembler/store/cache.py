@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import orjson
@@ -48,7 +48,7 @@ def outcome_values(keys: TenantKeys, environment: str, outcome: Outcome) -> dict
     graph = outcome.graph and outcome.graph.model_copy(update={"sources": {}})
     value = {"status": outcome.status, "flow_hash": outcome.flow_hash, "diagnostics": outcome.diagnostics}
     entry = _seal(to_json(value | {"graph": graph}), sources=list(sources))
-    values = {keys.source(sha256): text.encode() for sha256, text in sources.items()}
+    values = {keys.source(sha256): _packed(text) for sha256, text in sources.items()}
     return values | {keys.entry(environment, outcome.flow_hash): entry}
 
 
@@ -65,6 +65,11 @@ def read_answers(keys: TenantKeys, environment: str, digests: Mapping[str, str])
 def answer_values(keys: TenantKeys, environment: str, answers: Mapping[str, Answer]) -> dict[str, bytes]:
     """`answers` are by digest."""
     return {keys.instance(environment, digest): _seal(answer.to_json()) for digest, answer in answers.items()}
+
+
+@lru_cache(maxsize=256)
+def _packed(source: str) -> bytes:
+    return zlib.compress(source.encode())
 
 
 def _seal(value: bytes, **header: object) -> bytes:
@@ -84,9 +89,10 @@ def _outcome(flow_hash: str, entry: bytes, *sources: bytes) -> Outcome | None:
     try:
         fields = _unseal(entry)
         if graph := fields["graph"]:
-            graph["sources"] = {hashlib.sha256(source).hexdigest(): source.decode() for source in sources}
+            texts = map(zlib.decompress, sources)
+            graph["sources"] = {hashlib.sha256(text).hexdigest(): text.decode() for text in texts}
         outcome = Outcome.model_validate(fields | {"cached": True})
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, zlib.error):
         return None
     needed = {vertex.source_sha256 for vertex in outcome.graph.vertices} - {None} if outcome.graph else set()
     is_whole = outcome.graph is None or needed <= outcome.graph.sources.keys()

@@ -32,6 +32,9 @@ class RedisServer(LocalProcess):
     def ready(self):
         return "ready to accept connections" in self.logs_since_launch().lower()
 
+    def binary(self):
+        return redis.Redis.from_url(self.url, protocol=2)
+
     def client(self, **settings):
         return Client(settings=Settings(redis_url=self.url, **settings))
 

@@ -1,5 +1,7 @@
 """Tenants, environments, lifetimes and damage."""
 
+import zlib
+
 import pytest
 
 from flow_assembler import UnknownJobError, flow_hash
@@ -51,15 +53,23 @@ def test_a_hit_renews_the_entry_and_its_sources(served, client, tenant):
 def test_a_source_is_stored_once(served, client, tenant):
     for length in (1, 2):
         ended(client, chain(length), tenant)
-    assert [served.redis.get(key) for key in keys_of(served, tenant, "source")] == [CODE]
+    with served.binary() as redis:
+        assert [zlib.decompress(redis.get(key)).decode() for key in keys_of(served, tenant, "source")] == [CODE]
+
+
+def changed(stored):
+    """Still well-formed, so that only a checksum can tell."""
+    if stored.startswith(b"{"):
+        return stored.replace(b"text", b"tixt")
+    return zlib.compress(zlib.decompress(stored).replace(b"text", b"tixt"))
 
 
 DAMAGE = {
     "evicted": lambda redis, key: redis.delete(key),
     "cut": lambda redis, key: redis.set(key, redis.get(key)[:-9], keepttl=True),
-    "changed": lambda redis, key: redis.set(key, redis.get(key).replace("text", "tixt"), keepttl=True),
+    "changed": lambda redis, key: redis.set(key, changed(redis.get(key)), keepttl=True),
     "another type": lambda redis, key: redis.pipeline().delete(key).rpush(key, "x").execute(),
-    "another format": lambda redis, key: redis.set(key, '{"format":99' + redis.get(key)[11:], keepttl=True),
+    "another format": lambda redis, key: redis.set(key, b'{"format":99' + redis.get(key)[11:], keepttl=True),
 }
 
 
@@ -67,8 +77,9 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_is_a_miss_that_the_next_job_mends(served, client, tenant, kind, damage):
     graph = client.assemble(chain(), tenant=tenant).graph
-    for key in keys_of(served, tenant, kind) + keys_of(served, tenant, "instance"):
-        DAMAGE[damage](served.redis, key)
+    with served.binary() as redis:
+        for key in keys_of(served, tenant, kind) + keys_of(served, tenant, "instance"):
+            DAMAGE[damage](redis, key)
     assert client.get(flow_hash(chain()), tenant=tenant) is None
     mended = client.assemble(chain(), tenant=tenant)
     assert (mended.cached, mended.graph) == (False, graph)
