@@ -60,7 +60,9 @@ class Settings(BaseSettings):
     block_code_interpreter_components: bool = _like_langflow(
         "block_code_interpreter_components", False, "Refuses components that run code given as input."
     )
-    components_path: str | None = _like_langflow("components_path", None, "Folders of trusted source, as in `PATH`.")
+    components_path: str | None = _like_langflow(
+        "components_path", None, "Folders of trusted source, with `:` or commas."
+    )
     allow_components_paths_override: bool = _like_langflow(
         "allow_components_paths_override", True, "Off: those folders are not trusted."
     )
@@ -104,6 +106,9 @@ class Settings(BaseSettings):
     reuse_instances: bool = Field(True, description="Skip the constructors of vertices that an edit left unchanged.")
     precompile: bool = Field(True, description="Compile the shipped components before taking jobs.")
     preload_modules: Names = Field((), description="Further modules to import once for all children, with commas.")
+    child_variables: Names = Field(
+        (), description="Variables that constructors get although they look like credentials, with commas."
+    )
     child_max_jobs: int = _positive(1_000, "Jobs after which a child process is replaced.")
     http_host: str = Field("127.0.0.1", description="Address for `/metrics`, `/livez` and `/readyz`.")
     http_port: int | None = Field(None, ge=1, le=65535, description="Their port. Unset, they are off.")
@@ -125,7 +130,7 @@ class Settings(BaseSettings):
         """None for a setting left at its default, so that a client goes by what the workers have recorded."""
         return getattr(self, name) if name in self.model_fields_set else None
 
-    @field_validator("blocked_components", "preload_modules", "queues", mode="before")
+    @field_validator("blocked_components", "preload_modules", "child_variables", "queues", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value

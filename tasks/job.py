@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, field
 
 from flow_assembler.assembly import assemble_canonical
-from flow_assembler.canonical import canonicalize
+from flow_assembler.canonical import CanonicalFlow, canonicalize
 from flow_assembler.diagnostics import by_severity, diagnose
 from flow_assembler.errors import ChildUnavailableError, FlowError, UnavailableError
 from flow_assembler.outcomes import Event, Outcome
@@ -50,28 +50,34 @@ def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
         message = f"The job was tried {slot.settings.max_attempts} times, and each time its worker died."
         hint = f"Look for workers killed for memory, then submit it again. {env_name('max_attempts')} sets the tries."
         return _failed("attempts-exhausted", message, hint)
+    flow_hash = None
     try:
-        return _assemble(slot, job, watch)
+        flow = _read(slot, job)
+        flow_hash = flow.hash
+        watch.lap("read")
+        return _assemble(slot, job, flow, watch)
     except FlowError as error:
         return _Result(Outcome.judge([error.diagnostic]))
     except Exception as error:
         if isinstance(error, UnavailableError) and not isinstance(error, ChildUnavailableError):
             raise
-        logger.exception("The job raised.", extra={"action": "job_raised", "job_id": job.id})
+        logger.exception("The job raised.", extra={"action": "job_raised", "job_id": job.id, "flow_hash": flow_hash})
         # Only our own messages are known to hold no secret.
         cause = str(error) if isinstance(error, ChildUnavailableError) else f"It raised {type(error).__name__}."
-        return _failed("internal-error", f"The worker could not do the job. {cause}", "See the worker's log.")
+        return _failed(
+            "internal-error", f"The worker could not do the job. {cause}", "See the worker's log.", flow_hash
+        )
 
 
-def _assemble(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
+def _read(slot: Slot, job: work.Job) -> CanonicalFlow:
+    if (payload := slot.link.run(work.read_payload(job))) is None:
+        hint = "Set `maxmemory-policy` to volatile-lru, and submit the flow again."
+        raise FlowError(diagnose("internal-error", "The job's payload is gone from Redis.", hint))
+    return canonicalize(payload, slot.settings)
+
+
+def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) -> _Result | None:
     settings, run = slot.settings, slot.link.run
-    if (payload := run(work.read_payload(job))) is None:
-        message = "The job's payload is gone from Redis."
-        return _failed("internal-error", message, "Set `maxmemory-policy` to volatile-lru, and submit the flow again.")
-    flow = canonicalize(payload, settings)
-    del payload
-    watch.lap("read")
-
     hit = run(cache.read_outcome(settings, job.tenant, flow.hash, slot.environment))
     if not hit:
         role = run(work.lead(settings, job, slot.environment, flow.hash))
@@ -92,8 +98,8 @@ def _assemble(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
     return _Result(outcome, to_cache, instantiator.instantiated, instantiator.reused)
 
 
-def _failed(code: str, message: str, hint: str) -> _Result:
-    return _Result(Outcome.judge([diagnose(code, message, hint)]))
+def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:
+    return _Result(Outcome.judge([diagnose(code, message, hint)], flow_hash))
 
 
 def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> None:

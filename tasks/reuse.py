@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from flow_assembler.assembly import vertices_with_code
 from flow_assembler.components.answers import Answer
+from flow_assembler.components.child_handle import JobClock
 from flow_assembler.graph import Graph
 from flow_assembler.model import to_json
 from flow_assembler.pipeline.nodes import Node
@@ -26,11 +27,12 @@ class ReusingInstantiator:
         slot, job, wanted = self._slot, self._job, vertices_with_code(graph)
         digests = _digests(graph, nodes) if slot.settings.reuse_instances else {}
         known = slot.link.run(cache.read_answers(job.keys, slot.environment, digests))
-        fresh = slot.isolator.construct(graph, [each for each in wanted if each not in known], job.tenant)
+        clock = JobClock(slot.settings)
+        fresh = slot.isolator.construct(graph, [each for each in wanted if each not in known], job.tenant, clock)
         if any(answer.patched_runtime for answer in fresh.values()):
             # The patch reaches the other vertices, so their answers hold for this flow alone.
             if known:
-                known, fresh = {}, slot.isolator.construct(graph, wanted, job.tenant)
+                known, fresh = {}, slot.isolator.construct(graph, wanted, job.tenant, clock)
         else:
             sound = {digests[each]: answer for each, answer in fresh.items() if digests and not answer.is_faulty}
             self.to_cache = cache.answer_values(job.keys, slot.environment, sound)

@@ -1,6 +1,7 @@
 """Servers for the tests. Each test that uses one fails if it leaves a key behind."""
 
 import os
+import signal
 import textwrap
 import uuid
 from contextlib import ExitStack
@@ -15,6 +16,8 @@ def pytest_configure():
     for name in [name for name in os.environ if name.startswith(("LANGFLOW_", "FLOW_ASSEMBLER_"))]:
         del os.environ[name]
     os.environ["DO_NOT_TRACK"] = "true"
+    # A shell's background job ignores SIGINT, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ from typing import IO
 
 from flow_assembler.errors import RedisUnavailableError, SettingsError
 from flow_assembler.settings import Settings, env_name
-from flow_assembler.store.address import private_socket
+from flow_assembler.store.address import private_folder, private_socket
 
 INSTALL_HINT = f"Install Redis 7 or later (Debian: `apt install redis-server`), or set {env_name('redis_url')}."
 
@@ -34,13 +34,9 @@ def is_running(settings: Settings) -> bool:
         return probe.connect_ex(str(private_socket(settings))) == 0
 
 
-def folder_of(settings: Settings) -> Path:
-    return settings.state_dir.expanduser().absolute() / "redis"
-
-
 @contextmanager
 def private_redis(settings: Settings) -> Iterator[None]:
-    folder = folder_of(settings)
+    folder = private_folder(settings)
     for each in {folder, private_socket(settings).parent}:
         _make_private(each)
     # A lock of this kind is not passed on by a fork, so a pool process holds none.

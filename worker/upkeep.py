@@ -20,7 +20,7 @@ _LONGEST_TENDING_INTERVAL_SECONDS = 10
 class Upkeep:
     def __init__(self, link: Link, worker: workers.Worker, health: Health, metrics: Metrics) -> None:
         self._link, self._worker, self._health, self._metrics = link, worker, health, metrics
-        self._is_first = True
+        self._since: str | None = None
         self._next_tending = Deadline(0)
         self._last_fault: str | None = None
         self._stopped = threading.Event()
@@ -56,12 +56,12 @@ class Upkeep:
 
     def _beat(self) -> None:
         worker = self._worker.model_copy(update={"is_ready": self._health.why_not_ready() is None})
-        self._link.run(workers.beat(self._link.settings, worker, is_first=self._is_first))
-        if self._is_first and self._link.settings.redis_url:
+        is_first = self._since is None
+        self._since = self._link.run(workers.beat(self._link.settings, worker, self._since))
+        if is_first and self._link.settings.redis_url:
             with suppress(UnavailableError):  # An ACL may forbid INFO.
                 for warning in self._link.run(survey.server()).warnings:
                     logger.warning("Redis: %s", warning, extra={"action": "redis_unsafe"})
-        self._is_first = False
 
     def _sweep(self) -> None:
         for job_id in self._link.run(work.sweep(self._link.settings)):

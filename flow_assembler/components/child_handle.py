@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from flow_assembler.codes import CODES
@@ -30,6 +31,21 @@ _NOISY = Finding(
 
 class ChildGoneError(ChildUnavailableError):
     """The child ended before any of the flow's code ran."""
+
+
+class ChildDiedReadingError(ChildGoneError):
+    """If that happens to one child after another, the flow is too large for them."""
+
+
+class JobClock:
+    """Shared by all the children that one job uses. It starts once the first is up."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._seconds = settings.job_timeout_seconds
+
+    @cached_property
+    def deadline(self) -> float:
+        return time.monotonic() + self._seconds
 
 
 class ChildHandle:
@@ -62,10 +78,10 @@ class ChildHandle:
         self._channel.close()
         os.close(self._output)
 
-    def construct(self, graph: bytes, vertex_ids: list[str]) -> Iterator[Answer]:
+    def construct(self, graph: bytes, vertex_ids: list[str], clock: JobClock) -> Iterator[Answer]:
         """An answer for each vertex in turn, up to the first that has no verdict."""
         self._await_birth()
-        deadline = time.monotonic() + self._settings.job_timeout_seconds
+        deadline = clock.deadline
         try:
             self._channel.settimeout(max(deadline - time.monotonic(), 0.001))
             self._channel.sendall(b"%b\n%b\n" % (to_json(vertex_ids), graph))
@@ -74,7 +90,7 @@ class ChildHandle:
             yield Answer(findings=[self._timed_out("job_timeout_seconds")])
             return
         except (OSError, EOFError):
-            raise ChildGoneError(f"The process for component code {self._fate()} while reading the flow.") from None
+            raise ChildDiedReadingError(f"its process {self._fate()} while reading the flow") from None
         for _ in vertex_ids:
             answer = self._next_answer(deadline)
             yield answer

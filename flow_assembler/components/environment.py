@@ -18,6 +18,7 @@ _POLICY = {
     "block_code_interpreter_components",
     "blocked_components",
     "storage_root",
+    "child_variables",
 }
 
 

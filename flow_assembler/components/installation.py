@@ -29,7 +29,7 @@ def operator_files(settings: Settings) -> list[Path]:
     """Trusted source that no package version accounts for."""
     folders = os.environ.get("LANGFLOW_SEED_DIR", _DEFAULT_SEED_DIR).split(os.pathsep)
     if settings.components_path and settings.allow_components_paths_override:
-        folders += settings.components_path.split(os.pathsep)
+        folders += map(str.strip, settings.components_path.replace(",", os.pathsep).split(os.pathsep))
     return list(_python_files([Path(folder).expanduser() for folder in folders if folder]))
 
 

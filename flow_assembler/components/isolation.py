@@ -8,13 +8,13 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from flow_assembler.components.answers import Answer
+from flow_assembler.components.answers import Answer, Finding
 from flow_assembler.components.catalog import load_catalog
-from flow_assembler.components.child_handle import ChildGoneError, ChildHandle
+from flow_assembler.components.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
 from flow_assembler.components.template import LEARN
 from flow_assembler.graph import Graph
 from flow_assembler.model import to_json
-from flow_assembler.settings import Settings
+from flow_assembler.settings import Settings, env_name
 
 _TEMPLATE_RESTART_SECONDS = 5
 
@@ -31,19 +31,20 @@ class Isolator:
         self._owner: str | None = None  # The tenant whose own code the child has run.
         self._seen: LRUCache[str, int] = LRUCache(2048)
 
-    def construct(self, graph: Graph, vertex_ids: list[str], tenant: str) -> dict[str, Answer]:
+    def construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Answer]:
         if not vertex_ids:
             return {}
         if self._owner not in (None, tenant):
             self._replace("tenant")
         request = graph.to_json()
         was_used, was_tainted = self._jobs > 0, self._owner is not None
-        answers = self._ask(request, vertex_ids)
+        answers = self._ask(request, vertex_ids, clock)
         # What an earlier flow left behind must not be blamed on this one. Waiting out a timeout twice is dear,
         # so that is done only if the child has run unshipped code.
-        if was_used and _is_faulty(answers) and (was_tainted or not _timed_out(answers)):
+        is_doubtful = was_used and _is_faulty(answers) and (was_tainted or not _timed_out(answers))
+        if is_doubtful and time.monotonic() < clock.deadline:
             self._replace("confirm")
-            answers = self._ask(request, vertex_ids)
+            answers = self._ask(request, vertex_ids, clock)
         self._settle(graph, answers, tenant)
         return answers
 
@@ -58,14 +59,18 @@ class Isolator:
             child.close()
         self._child, self._spare, self._jobs, self._owner = None, None, 0, None
 
-    def _ask(self, request: bytes, vertex_ids: list[str]) -> dict[str, Answer]:
+    def _ask(self, request: bytes, vertex_ids: list[str], clock: JobClock) -> dict[str, Answer]:
         # An idle child may have been killed, or the template with it, which the worker then starts again.
         for pause in (0.0, _TEMPLATE_RESTART_SECONDS, None):
             try:
                 self._child = self._child or ChildHandle(self._address, self._settings)
-                return dict(zip(vertex_ids, self._child.construct(request, vertex_ids), strict=False))
+                return dict(zip(vertex_ids, self._child.construct(request, vertex_ids, clock), strict=False))
             except BaseException as error:
                 self._replace("lost")
+                if pause is None and isinstance(error, ChildDiedReadingError):
+                    hint = f"Make the flow smaller, or raise {env_name('child_memory_bytes')}."
+                    finding = Finding(code="component-crashed", cause=f"was not constructed: {error}", hint=hint)
+                    return {vertex_ids[0]: Answer(findings=[finding])}
                 if pause is None or not isinstance(error, ChildGoneError):
                     raise
                 time.sleep(pause)

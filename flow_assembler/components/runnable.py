@@ -12,7 +12,7 @@ from lfx.services.deps import get_settings_service
 from lfx.utils.file_path_security import LocalFileAccessError, is_local_file_access_restricted
 from lfx.utils.flow_validation import revalidate_public_executable_flow
 
-from flow_assembler.components.catalog import load_catalog
+from flow_assembler.components.catalog import load_catalog, load_policy
 from flow_assembler.components.faults import explain
 from flow_assembler.components.live_graph import LiveGraph
 from flow_assembler.components.storage import FolderStorage
@@ -21,7 +21,7 @@ from flow_assembler.errors import ArgumentError, RestoreError
 from flow_assembler.graph import Graph, Json
 from flow_assembler.model import clone
 from flow_assembler.pipeline.params import is_file_field
-from flow_assembler.pipeline.policy import Source
+from flow_assembler.pipeline.policy import BlockLists, Source
 from flow_assembler.redaction import scrub, secrets_of
 from flow_assembler.settings import Settings, env_name, load_settings
 
@@ -33,9 +33,11 @@ class FileRefusedError(RestoreError, LocalFileAccessError):
 def restore(graph: Graph, user_id: str | None, flow_id: str | None, settings: Settings | None) -> "RunnableGraph":
     if not isinstance(graph, Graph):
         raise ArgumentError("`restore` takes the `graph` of an outcome whose status is `assembled`.")
+    settings = settings or load_settings()
     _verify_sources(graph)
+    _refuse_blocked(graph, settings)
     runnable = RunnableGraph(flow_id=flow_id, user_id=user_id, instantiate_components=False)
-    runnable.assembler_settings = settings or load_settings()
+    runnable.assembler_settings = settings
     try:
         runnable.load(graph.to_json())
     except RestoreError:
@@ -156,6 +158,14 @@ def _verify_sources(graph: Graph) -> None:
         if vertex.source_sha256 not in intact:
             fault = "has code that does not match its SHA-256" if vertex.source_sha256 else "has no code"
             raise RestoreError(f"{label(vertex.display_name, vertex.id)} {fault}. Assemble the flow again.")
+
+
+def _refuse_blocked(graph: Graph, settings: Settings) -> None:
+    """The entry may come from a worker with a laxer policy."""
+    lists = BlockLists(load_policy(settings))
+    for vertex in graph.vertices:
+        if setting := lists.setting_against({vertex.type}, vertex.display_name, vertex.source_sha256):
+            raise RestoreError(f"{label(vertex.display_name, vertex.id)} is blocked here by {env_name(setting)}.")
 
 
 def _label(vertex: Any) -> str:

@@ -18,6 +18,8 @@ FORK, LEARN = b"F", b"L"
 READY = b"\0ready\n"
 
 _PRIVATE_NAME = re.compile(r"REDIS|VALKEY|BROKER|CELERY|FLOW_ASSEMBLER|PASSW|SECRET|TOKEN|KEY|CREDENTIAL", re.I)
+_PRIVATE_VALUE = re.compile(r"(redis|valkey|sentinel|unix)[\w+]*://|://.*[@?]", re.I)
+_LONGEST_TEMPORARY_FOLDER = 60  # A socket's path may have about 100 bytes.
 _CHILD_SETTINGS = {"storage_root", "child_memory_bytes", "precompile", "preload_modules"}
 # Idle thread pools would count against the child's memory, and do not survive a fork.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -28,7 +30,8 @@ class Template:
         self._settings = settings
         self._process: subprocess.Popen[bytes] | None = None
         self._is_ready = False
-        self.address = Path(tempfile.mkdtemp(prefix="flow-assembler-")) / "template"
+        folder = None if len(tempfile.gettempdirb()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
+        self.address = Path(tempfile.mkdtemp(prefix="flow-assembler-", dir=folder)) / "template"
 
     def __enter__(self) -> Self:
         return self
@@ -95,9 +98,9 @@ class Template:
 
 
 def _without_secrets(settings: Settings) -> dict[str, str]:
-    """The environment less anything that looks like an address or a credential."""
+    """The environment less anything that looks like Redis's address or a credential."""
     return {
         name: value
         for name, value in os.environ.items()
-        if not _PRIVATE_NAME.search(name) and "://" not in value and value != settings.redis_url
+        if name in settings.child_variables or not (_PRIVATE_NAME.search(name) or _PRIVATE_VALUE.search(value))
     }

@@ -7,6 +7,7 @@ import threading
 import time
 from collections import deque
 from typing import NamedTuple
+from uuid import uuid4
 
 from flow_assembler.errors import FlowAssemblerError, UnavailableError
 from flow_assembler.settings import MIB, Settings
@@ -77,8 +78,11 @@ class Outbox:
             self._send(save, deadline)
 
     def _send(self, save: Save, deadline: Deadline) -> None:
+        job_id = uuid4().hex
         while True:
-            job = jobs.submit(self._settings, save.payload, save.owner, flow_id=save.flow_id, revision=save.revision)
+            job = jobs.submit(
+                self._settings, save.payload, save.owner, flow_id=save.flow_id, revision=save.revision, job_id=job_id
+            )
             try:
                 self._link.run(job)
                 return

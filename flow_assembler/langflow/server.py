@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 import httpx
@@ -25,6 +25,10 @@ class Header(BaseModel):
     is_component: bool | None = None
     updated_at: datetime | None = None
     user_id: UUID | None = None  # The list leaves it out.
+
+
+class _Saved(Header):
+    data: Any = None
 
 
 class Fetched(NamedTuple):
@@ -64,12 +68,13 @@ class LangflowServer:
         return [header for header in listed if not header.is_component]
 
     def fetch(self, flow_id: UUID) -> Fetched | None:
-        """None if the flow has been deleted. Raises `FlowError` if the fault lies with this flow alone."""
+        """None if the flow is deleted or has no canvas yet. Raises `FlowError` if the fault lies with this flow alone."""
         reply = self._get(f"flows/{flow_id}")
         if reply.status == httpx.codes.NOT_FOUND:
             return None
         try:
-            return Fetched(self._read(Header, reply), reply.body, reply.at)
+            saved = self._read(_Saved, reply)
+            return Fetched(saved, reply.body, reply.at) if saved.data else None
         except LangflowError as error:
             raise FlowError(diagnose("unreadable-file", f"The flow cannot be read: {error}")) from None
 

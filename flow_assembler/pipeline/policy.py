@@ -1,7 +1,7 @@
 """Step 2: gives each node its current type name, and decides which code it may run."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, Protocol
@@ -51,16 +51,16 @@ class Program(NamedTuple):
 
 
 def apply_policy(flat: FlatFlow, policy: Policy, report: Report) -> dict[str, Program]:
-    block_lists = _block_lists(policy)
+    blocking = BlockLists(policy).setting_against
     digest = cache(Source.of)  # Large flows repeat a few sources many times.
     programs = {}
     for node in [*(group.node for group in flat.groups.values()), *flat.nodes.values()]:
         code = join_lines(node.fields.get("code", {}).get("value"))
         source = digest(code) if isinstance(code, str) and code and not node.is_group else None
         program = Program(_migrate(node, policy.catalog, report), source)
-        if blocking := next((each for each in block_lists if each.blocks(node, program, policy.catalog)), None):
+        if setting := blocking({node.saved_type, program.type}, node.display_name, source.sha256 if source else None):
             message = f"{node.label}, of type {quote(node.saved_type)}, is blocked here."
-            hint = f"Remove the component, or ask the operator about {env_name(blocking.setting)}."
+            hint = f"Remove the component, or ask the operator about {env_name(setting)}."
             report.add("blocked-component", message, hint, vertex_id=node.id)
         elif source and not policy.settings.allow_custom_components:
             program = program._replace(source=_trusted_source(node, program.type, source, policy, report))
@@ -89,30 +89,32 @@ class _BlockList(NamedTuple):
     digests: frozenset[str]
     by_display_name: bool
 
-    def blocks(self, node: Node, program: Program, catalog: Catalog) -> bool:
-        if node.saved_type in self.names or program.type in self.names:
-            return True
-        if self.by_display_name and node.display_name in self.names:
-            return True
-        # Neither another name for the type nor its code under a made-up type gets around the list.
-        sources = [program.source, *catalog.sources_of(node.saved_type), *catalog.sources_of(program.type)]
-        return any(source and source.sha256 in self.digests for source in sources)
 
+class BlockLists:
+    def __init__(self, policy: Policy) -> None:
+        settings, self._catalog = policy.settings, policy.catalog
+        self._lists: list[_BlockList] = []
+        if settings.blocked_components:
+            self._add("blocked_components", frozenset(settings.blocked_components), by_display_name=False)
+        if settings.block_code_interpreter_components:
+            self._add("block_code_interpreter_components", self._catalog.code_interpreters, by_display_name=True)
 
-def _block_lists(policy: Policy) -> list[_BlockList]:
-    settings, catalog = policy.settings, policy.catalog
+    def setting_against(self, types: set[str], display_name: str, source_sha256: str | None) -> str | None:
+        """The setting that blocks a component known by these types, if one does."""
+        for each in self._lists:
+            if types & each.names or (each.by_display_name and display_name in each.names):
+                return each.setting
+            # Neither another name for the type nor its code under a made-up type gets around the list.
+            if source_sha256 in each.digests or self._digests(types) & each.digests:
+                return each.setting
+        return None
 
-    def block(setting: str, names: frozenset[str], *, by_display_name: bool) -> _BlockList:
-        renamed = {new[0] for name in names if len(new := catalog.migrations.get(name, [])) == 1}
-        digests = frozenset(source.sha256 for name in names for source in catalog.sources_of(name))
-        return _BlockList(setting, names | renamed, digests, by_display_name)
+    def _add(self, setting: str, names: frozenset[str], *, by_display_name: bool) -> None:
+        renamed = {new[0] for name in names if len(new := self._catalog.migrations.get(name, [])) == 1}
+        self._lists.append(_BlockList(setting, names | renamed, self._digests(names), by_display_name))
 
-    lists = []
-    if settings.blocked_components:
-        lists.append(block("blocked_components", frozenset(settings.blocked_components), by_display_name=False))
-    if settings.block_code_interpreter_components:
-        lists.append(block("block_code_interpreter_components", catalog.code_interpreters, by_display_name=True))
-    return lists
+    def _digests(self, types: Iterable[str]) -> frozenset[str]:
+        return frozenset(source.sha256 for name in types for source in self._catalog.sources_of(name))
 
 
 def _trusted_source(node: Node, current_type: str, saved: Source, policy: Policy, report: Report) -> Source | None:

@@ -18,8 +18,12 @@ from flow_assembler.settings import Settings, env_name
 _LONGEST_SOCKET_PATH = 100
 
 
+def private_folder(settings: Settings) -> Path:
+    return settings.state_dir.expanduser().absolute() / "redis"
+
+
 def private_socket(settings: Settings) -> Path:
-    path = settings.state_dir.expanduser().absolute() / "redis" / "redis.sock"
+    path = private_folder(settings) / "redis.sock"
     if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
         return path
     return Path(f"/tmp/flow-assembler-{os.getuid()}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}/redis.sock")

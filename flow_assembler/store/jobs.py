@@ -33,14 +33,16 @@ def submit(
     revision: int | None = None,
     reason: Reason = "save",
     notify: Notify | None = None,
+    job_id: str | None = None,
 ) -> Operation[str]:
+    """A caller that tries again gives the same `job_id`, so that a lost reply does not double the job."""
     if reason not in get_args(Reason):
         raise ArgumentError(f"`reason` must be one of {', '.join(get_args(Reason))}.")
     if revision is not None and not (type(revision) is int and 0 <= revision < 2**63):
         raise ArgumentError("`revision` must be an integer from 0 to 2**63 - 1.")
     task, queue = _notify_target(notify, settings)
     payload = yield from compute(partial(to_bytes, flow, settings))
-    job_id = uuid4().hex
+    job_id = job_id or uuid4().hex
     accept = scripts.SUBMIT(
         settings,
         ref=job_ref(tenant, job_id),

@@ -20,7 +20,7 @@ in `lua/common.lua`.
     T:latest:<flow id>            string  TTL             the rank of the newest ended job, then its event
     T:fetched:<flow id>           string  TTL             the revision and hash that `warm` last saw on a server
     T:entry:<env>:<hash>          string  TTL             an outcome, as JSON, less its sources
-    T:source:<sha256>             string  TTL             a component's code
+    T:source:<sha256>             string  TTL             a component's code, compressed
     T:instance:<env>:<digest>     string  TTL             what constructing one vertex showed
 """
 
@@ -75,13 +75,21 @@ def stream_key(prefix: str, stream: str) -> str:
     return f"{prefix}:results:{stream}"
 
 
+def workers_key(prefix: str) -> str:
+    return f"{prefix}:workers"
+
+
+def tenants_root(prefix: str) -> str:
+    return f"{prefix}:tenant:"
+
+
 def wake_key(prefix: str, nonce: str) -> str:
     return f"{prefix}:wake:{nonce}"
 
 
 class TenantKeys:
     def __init__(self, prefix: str, tenant: Tenant) -> None:
-        self.root = f"{prefix}:tenant:{tenant_segment(tenant)}"
+        self.root = tenants_root(prefix) + tenant_segment(tenant)
 
     def job(self, job_id: str) -> str:
         return f"{self.root}:job:{segment(job_id, 'job_id')}"

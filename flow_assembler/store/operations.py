@@ -68,7 +68,6 @@ class Deadline:
     def __init__(self, seconds: float | None) -> None:
         if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
             raise ArgumentError("`timeout` must be a number of seconds, or None to wait for ever.")
-        self.seconds = seconds
         self._end = float("inf") if seconds is None else time.monotonic() + seconds
 
     @property

@@ -8,6 +8,7 @@ import orjson
 from flow_assembler.model import Model
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
+from flow_assembler.store.keys import tenants_root
 from flow_assembler.store.operations import Operation, ask, scan, send
 from flow_assembler.store.workers import Worker
 
@@ -87,7 +88,7 @@ def activity(settings: Settings) -> Operation[Activity]:
 
 def cache(settings: Settings) -> Operation[CacheState]:
     """Walks over all keys, so it is for people, not for probes."""
-    root = f"{settings.prefix}:tenant:"
+    root = tenants_root(settings.prefix)
     found = yield from scan(f"{root}*")
     owners = {key: key.removeprefix(root).split(":")[:2] for key in found}
     keys = [key for key, (_, *kind) in owners.items() if kind and kind[0] in _CACHED_KINDS]

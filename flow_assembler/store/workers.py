@@ -3,6 +3,7 @@
 from flow_assembler.model import Model
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
+from flow_assembler.store.keys import workers_key
 from flow_assembler.store.operations import Operation, ask
 
 _HEARTBEAT_TTL_SECONDS = 10
@@ -17,7 +18,8 @@ class Worker(Model):
     is_ready: bool
 
 
-def beat(settings: Settings, worker: Worker, *, is_first: bool) -> Operation[None]:
+def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str]:
+    """Returns `since` for the next beat: Redis's time at the first."""
     state = {
         "environment": worker.environment,
         "cache_ttl": str(settings.cache_ttl_seconds),
@@ -26,8 +28,9 @@ def beat(settings: Settings, worker: Worker, *, is_first: bool) -> Operation[Non
     }
     serialized = worker.to_json().decode()
     options = {"name": worker.name, "worker": serialized, "ttl": _HEARTBEAT_TTL_SECONDS, "state": state}
-    yield from ask(scripts.HEARTBEAT(settings, scripts.SUBMIT.text, is_first=is_first, **options))
+    first: bytes = yield from ask(scripts.HEARTBEAT(settings, scripts.SUBMIT.text, since=since, **options))
+    return first.decode()
 
 
 def leave(settings: Settings, name: str) -> Operation[None]:
-    yield from ask(("HDEL", f"{settings.prefix}:workers", name))
+    yield from ask(("HDEL", workers_key(settings.prefix), name))

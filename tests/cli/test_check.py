@@ -84,3 +84,25 @@ import sys, flow_assembler, worker.cli
 assert flow_assembler.Client().assemble(open({str(FLOWS / "loop.json")!r}).read()).graph
 print([name for name in ("lfx", "celery", "pandas") if name in sys.modules])"""
     assert run("-c", program, program=sys.executable, redis_url=served.url).stdout == "[]\n"
+
+
+def test_a_flow_too_large_for_the_child_fails_alone(tmp_path):
+    write(tmp_path / "a.json", chain(1, "x" * 60_000_000))
+    write(tmp_path / "b.json", chain(1))
+    done = run("check", tmp_path, "--json", child_memory_bytes=2**26)
+    large, small = lines(done)
+    assert (done.returncode, large["status"], small["status"]) == (1, "failed", "assembled")
+    assert "FLOW_ASSEMBLER_CHILD_MEMORY_BYTES" in large["diagnostics"][0]["hint"]
+
+
+def test_constructors_get_ordinary_variables_and_the_credentials_that_are_named(tmp_path):
+    kept = {"SERVICE_URL": "https://example.com/api", "NAMED_TOKEN": "t"}
+    withheld = {"OTHER_TOKEN": "t", "CACHE": "redis://example.com", "DATABASE": "postgresql://u:p@example.com"}
+    looking = f"import os; assert os.environ.keys() & {[*kept, *withheld]} == set({[*kept]})"
+    write(tmp_path / "a.json", chain(1, code=running(looking)))
+    assert run("check", tmp_path, env=kept | withheld, child_variables="NAMED_TOKEN").returncode == 0
+
+
+def test_a_temporary_folder_may_have_a_long_path(tmp_path):
+    (folder := tmp_path / ("x" * 100)).mkdir()
+    assert run("check", FLOWS / "greeting.json", env={"TMPDIR": str(folder)}).returncode == 0

@@ -4,7 +4,7 @@ import pytest
 
 from tests.builder import chain, edge, flow, node
 from tests.harness.commands import lines, run, write
-from tests.harness.processes import ROOT
+from tests.harness.processes import ROOT, eventually
 from tests.harness.servers import ended
 
 FLOWS = ROOT / "examples" / "flows"
@@ -17,6 +17,7 @@ def test_status_shows_workers_queues_lag_and_an_unsafe_policy(server, start_work
     next(client.results("slow", timeout=0), None)
     ended(client, chain())
     waiting = client.submit(chain(), reason="warmup")
+    eventually(lambda: lines(run("status", "--json", redis_url=server.url))[0]["workers"][0]["is_ready"])
     rows = [line.split() for line in run("status", redis_url=server.url).stdout.splitlines()]
     assert ["warmup", "1"] in [row[:2] for row in rows]
     assert ["assembled", "1", "slow", "1", "0", "1"] in rows

@@ -18,6 +18,7 @@ class Langflow(LocalProcess):
         self.url = f"http://127.0.0.1:{port}"
         self.http = httpx.Client(base_url=f"{self.url}/api/v1/", trust_env=False, timeout=60)
         env = environment(redis_url=redis_url, plugin_retry_seconds=1) | {
+            "COLUMNS": "1000",  # Or its log wraps lines.
             "LANGFLOW_MODELS_DEV_REFRESH": "false",
             "LANGFLOW_AUTO_LOGIN": "true",
             "LANGFLOW_CONFIG_DIR": str(folder / "config"),
@@ -137,3 +138,10 @@ def test_a_wrong_key_is_named_and_not_shown(server, langflow):
     assert done.returncode == 3
     assert "FLOW_ASSEMBLER_LANGFLOW_API_KEY" in done.stderr
     assert "sk-wrong" not in done.stderr
+
+
+def test_warm_skips_a_flow_with_no_canvas_as_the_plugin_does(server, langflow):
+    flow_id = langflow.create({"name": "Blank"})
+    assert flow_id not in warm(server, langflow).stdout
+    assert langflow.fetches_of(flow_id) > 0
+    assert flow_id not in {event.flow_id for event in server.events()}

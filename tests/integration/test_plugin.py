@@ -1,5 +1,7 @@
 """Which of a database session's writes count as saves."""
 
+import json
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -10,6 +12,7 @@ from flow_assembler import Settings
 from flow_assembler.langflow import plugin
 from flow_assembler.langflow.outbox import Outbox, Save
 from tests.builder import chain
+from tests.harness.processes import eventually
 
 Base = declarative_base()
 
@@ -101,3 +104,18 @@ def test_a_save_waits_in_the_background_for_redis_to_return(server, start_worker
     start_worker()
     event = next(server.client().results("group", timeout=60))
     assert (event.flow_id, event.tenant, event.revision) == ("f", "owner", 5)
+
+
+def test_a_save_whose_reply_was_lost_is_one_job(server, start_worker):
+    outbox = Outbox(Settings(redis_url=server.url, redis_timeout_seconds=0.3))
+    save = Save("f", "owner", 1, json.dumps(chain()).encode())
+    outbox.put(save._replace(flow_id="connects"))
+    assert outbox.drain(30)
+    server.kill("SIGSTOP")  # What it is sent meanwhile, it runs when it wakes.
+    outbox.put(save)
+    time.sleep(1)
+    server.kill("SIGCONT")
+    assert outbox.drain(30)
+    assert server.redis.llen("flow-assembler:queue:save") == 2
+    start_worker()
+    eventually(lambda: len(server.events()) == 2)

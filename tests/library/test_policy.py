@@ -133,7 +133,7 @@ def test_the_operators_files_are_trusted_by_their_whole_text(tmp_path, monkeypat
     (tmp_path / "team").mkdir()
     (tmp_path / "team" / "words.py").write_text(CODE)
     (tmp_path / "team" / "broken.py").write_text("class (")
-    monkeypatch.setenv("LANGFLOW_COMPONENTS_PATH", str(tmp_path))
+    monkeypatch.setenv("LANGFLOW_COMPONENTS_PATH", f"{tmp_path}/none:{tmp_path}/nor, {tmp_path}")
     assert codes(built([node("Mine-1")], **OFF)) == []
     assert codes(built([node("Mine-1", code=CODE + " ")], **OFF)) == ["custom-code-forbidden"]
     assert codes(built([node("Mine-1")], **OFF, allow_components_paths_override=False)) == ["custom-code-forbidden"]

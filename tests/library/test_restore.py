@@ -277,6 +277,20 @@ def test_with_custom_components_off_a_graph_from_a_laxer_worker_is_refused(marke
     assert not marker.exists()
 
 
+@pytest.mark.parametrize(
+    ("type", "policy"),
+    [
+        ("Step", {"blocked_components": ["Step"]}),
+        ("PythonREPLComponent", {"block_code_interpreter_components": True}),
+    ],
+)
+def test_a_blocked_component_from_a_laxer_worker_is_refused_before_any_code_runs(marker, type, policy):
+    saved = flow([node("First-1", code=running(f"open({str(marker)!r}, 'w').close()")), node(f"{type}-1")])
+    with pytest.raises(RestoreError, match=f"{type}-1.*{next(iter(policy)).upper()}"):
+        restore(assemble(saved, instantiate=False).graph, settings=Settings(**policy))
+    assert not marker.exists()
+
+
 def test_a_source_that_does_not_match_its_hash_is_refused(marker):
     graph = cached(chain(1))
     tampered = dict.fromkeys(graph.sources, running(f"open({str(marker)!r}, 'w').close()"))

@@ -1,11 +1,13 @@
 """Tenants, environments, lifetimes and damage."""
 
+import time
 import zlib
 
 import pytest
 
 from flow_assembler import UnknownJobError, flow_hash
 from tests.builder import CODE, chain, codes
+from tests.harness.processes import eventually
 from tests.harness.servers import ended
 
 
@@ -106,3 +108,14 @@ def test_another_policy_is_another_environment(server, start_worker):
     lenient.teardown()
     start_worker(allow_custom_components=False)
     assert codes(client.assemble(chain(1))) == ["custom-code-forbidden"]
+
+
+def test_readers_go_back_to_the_remaining_workers_when_a_newer_one_has_left(server, start_worker):
+    client = server.client()
+    start_worker()
+    flow_hash = ended(client, chain(1), None).flow_hash
+    canary = start_worker(allow_custom_components=False)
+    time.sleep(2.5)  # The older worker beats meanwhile.
+    assert client.get(flow_hash) is None
+    canary.teardown()
+    assert eventually(lambda: client.get(flow_hash), 15).status == "assembled"

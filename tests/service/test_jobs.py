@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from redis import ResponseError
 
 from flow_assembler import ArgumentError, AsyncClient, FlowError, UnknownJobError, WaitTimeoutError, assemble, flow_hash
 from tests.builder import chain, codes, edge, field, flow, node, running, template_of
@@ -135,3 +136,28 @@ def test_the_async_client_makes_the_same_calls(served, client, tenant):
 
     asyncio.run(use())
     assert served.redis.xpending("flow-assembler:results:assembled", "group")["pending"] == 0
+
+
+def test_each_child_has_the_preloaded_modules_and_is_replaced_when_old(server, start_worker):
+    start_worker(concurrency=1, preload_modules="tabnanny", child_max_jobs=2)
+    looking = """
+        import os, sys
+        assert "tabnanny" in sys.modules
+        inputs = [MessageTextInput(name=f"pid{os.getpid()}")]
+    """
+    graphs = [server.client().assemble(chain(1, str(number), code=running(looking))).graph for number in range(4)]
+    first, second, third, fourth = (graph.vertices[0].component.inputs for graph in graphs)
+    assert first == second != third == fourth
+
+
+@pytest.mark.parametrize("ref", ["t" * 513 + ":job", "%C3%A9" * 513 + ":job", "t:" + "j" * 513])
+def test_the_submit_script_refuses_a_ref_that_no_worker_would_take(served, ref):
+    tenant, job_id = ref.split(":")
+    served.redis.set(f"flow-assembler:tenant:{tenant}:payload:{job_id}", "{}", ex=60)
+    options = json.dumps({"prefix": "flow-assembler", "ref": ref, "reason": "save"})
+    with pytest.raises(ResponseError, match="well-formed ref"):
+        served.redis.eval(served.redis.get("flow-assembler:submit-script"), 0, options)
+
+
+def test_the_longest_tenant_is_served(client):
+    assert ended(client, chain(1), "é" * 512).status == "assembled"

@@ -43,6 +43,12 @@ def test_many_slow_components_meet_the_jobs_limit(client):
     assert "FLOW_ASSEMBLER_JOB_TIMEOUT_SECONDS" in event.diagnostics[0].hint
 
 
+def test_confirming_a_fault_counts_against_the_same_limit(client):
+    ended(client, flow([node("Uses-1")]))
+    slow = [node(f"Slow-{n}", code=running("import time; time.sleep(2)")) for n in range(2)]
+    assert codes(ended(client, flow([*slow, node("Culprit-1", code=running("1 / 0"))]))) == ["component-timeout"]
+
+
 def test_what_one_flow_leaves_behind_is_not_blamed_on_the_next(client):
     assert ended(client, with_culprit("import textwrap; textwrap.fill = None")).status == "assembled"
     assert ended(client, with_culprit("import textwrap; textwrap.fill('')")).status == "assembled"

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 from flow_assembler.assembly import assemble_with, vertices_with_code
 from flow_assembler.components.answers import Answer
+from flow_assembler.components.child_handle import JobClock
 from flow_assembler.components.isolation import Isolator
 from flow_assembler.components.template import Template
 from flow_assembler.files import FlowFile, read_flows
@@ -33,7 +34,7 @@ def local_assembler(settings: Settings, *, instantiate: bool) -> Iterator[Callab
 
         def construct(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Answer]:
             template.ensure_ready()
-            return isolator.construct(graph, vertices_with_code(graph), DEFAULT_TENANT)
+            return isolator.construct(graph, vertices_with_code(graph), DEFAULT_TENANT, JobClock(settings))
 
         def assemble(file: FlowFile) -> Outcome:
             if file.fault:

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from flow_assembler.errors import NoWorkerError
 from flow_assembler.settings import Settings, env_name
+from flow_assembler.store.address import private_folder
 from flow_assembler.store.operations import Deadline
 from worker.cli import terminal
-from worker.private_redis import folder_of
 
 _START_SECONDS = 60
 _STOP_SECONDS = 5
@@ -18,7 +18,7 @@ _STOP_SECONDS = 5
 
 class TemporaryWorker:
     def __init__(self, settings: Settings) -> None:
-        self._folder = folder_of(settings)
+        self._folder = private_folder(settings)
         self._process: subprocess.Popen[bytes] | None = None
 
     def start_unless(self, is_served: Callable[[], bool]) -> None:

@@ -1,15 +1,25 @@
--- Shows that a worker is alive. A starting worker's environment becomes the one that readers use; later beats
--- only fill in what a Redis without persistence has lost.
--- opt: name, worker (JSON), ttl, is_first, state (fields of the state hash)
+-- Shows that a worker is alive. Readers go by the newest live worker, so one that came and went leaves no mark.
+-- opt: name, worker (JSON), ttl, since? (what its first beat returned), state (fields of the state hash)
 -- ARGV: 2 the submit script
-local workers = P .. 'workers'
-for name, worker in pairs(as_table(redis.call('HGETALL', workers))) do
-  if cjson.decode(worker).expires < now then redis.call('HDEL', workers, name) end
+-- Returns the time of this worker's first beat.
+local workers, since, is_newest = P .. 'workers', tonumber(opt.since) or now, true
+for name, stored in pairs(as_table(redis.call('HGETALL', workers))) do
+  local other = cjson.decode(stored)
+  if other.expires < now then
+    redis.call('HDEL', workers, name)
+  elseif other.since > since then
+    is_newest = false
+  end
 end
-redis.call('HSET', workers, opt.name, string.format('{"expires":%.0f,"worker":%s}', after(opt.ttl), opt.worker))
+local beat = string.format('{"since":%.0f,"expires":%.0f,"worker":%s}', since, after(opt.ttl), opt.worker)
+redis.call('HSET', workers, opt.name, beat)
 redis.call('EXPIRE', workers, opt.ttl)
 
-for field, value in pairs(opt.state) do
-  redis.call(opt.is_first and 'HSET' or 'HSETNX', STATE, field, value)
+-- Only what differs is written, to spare the append-only file.
+if is_newest then
+  for field, value in pairs(opt.state) do
+    if redis.call('HGET', STATE, field) ~= value then redis.call('HSET', STATE, field, value) end
+  end
+  if read_text(P .. 'submit-script') ~= ARGV[2] then redis.call('SET', P .. 'submit-script', ARGV[2]) end
 end
-redis.call(opt.is_first and 'SET' or 'SETNX', P .. 'submit-script', ARGV[2])
+return string.format('%.0f', since)

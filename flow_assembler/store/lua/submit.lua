@@ -3,14 +3,20 @@
 -- Returns {'accepted'}, {'backlog', group, limit} or {'memory'}.
 local ref = opt.ref
 local payload = tenant_key(ref, 'payload')
-local JOB_OVERHEAD_BYTES, SMALL_BYTES, NEWEST_TTL = 2048, 256 * 1024, 24 * 3600
+local JOB_OVERHEAD_BYTES, SMALL_BYTES, NEWEST_TTL, LONGEST_NAME = 2048, 256 * 1024, 24 * 3600, 512
 
 local function refuse(...)
   redis.call('DEL', payload)
   return {...}
 end
 
-if not ({run = true, save = true, warmup = true})[opt.reason] or not string.match(ref, '^[%w%%_.~-]+:[%w_-]+$')
+local function is_well_formed_ref()
+  local tenant, job_id = string.match(ref, '^([%w%%_.~-]+):([%w_-]+)$')
+  local characters = tenant and tenant:gsub('%%[89AB]%x', ''):gsub('%%%x%x', '.')
+  return tenant and #characters <= LONGEST_NAME and #job_id <= LONGEST_NAME
+end
+
+if not ({run = true, save = true, warmup = true})[opt.reason] or not is_well_formed_ref()
     or (opt.revision and not (type(opt.revision) == 'string' and #opt.revision <= 19 and opt.revision:match('^%d+$')))
     or type(opt.flow_id or '') ~= 'string' or redis.call('EXISTS', payload) == 0 then
   redis.call('DEL', payload)
