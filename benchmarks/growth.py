@@ -9,14 +9,19 @@ from benchmarks.measuring import rig, timed
 from tests import builder
 
 _SHAPES = {"chain": workloads.chain, "fan-in": workloads.fan_in, "groups": workloads.groups}
-_ROUNDS = 3
+_ROUNDS = 5
 _SOAK_BATCH = 100
 
 
 def growth(report):
     """10,000 vertices beside 1,000, through the queue"""
     for name, shape in _SHAPES.items():
-        (small_time, small_rise, small_peak), (large_time, large_rise, _) = (_cost(shape(n)) for n in (1000, 10_000))
+        small, large = shape(1000), shape(10_000)
+        with _new_worker() as (servers, worker):
+            small_rise, small_peak = _memory(servers, worker, small)
+        with _new_worker() as (servers, worker):
+            large_rise, _ = _memory(servers, worker, large)
+            small_time, large_time = _times(servers, small, large)
         ratio = large_time / small_time
         report.goal(f"{name}: time", f"{ratio:.1f}x ({small_time:,.0f} to {large_time:,.0f} ms)", "<= 12x", ratio <= 12)
         ratio = large_rise / small_rise
@@ -48,18 +53,30 @@ def soak(report):
     report.figure("The most after any hundred", f"{max(memory.values()):,.0f} MB")
 
 
-def _cost(payload):
-    """The median time, and a new worker's memory on its first such flow: the rise, and the peak."""
+@contextmanager
+def _new_worker():
     with rig() as servers:
         worker = servers.start_worker(max_flow_bytes=2**28)
         servers.client = servers.server.client(max_flow_bytes=2**28)
         for _ in range(4):
             servers.assemble(workloads.renewed(workloads.chain(10)))
-        idle = worker.memory()
-        with _watching(worker) as peak:
-            servers.assemble(workloads.renewed(payload))
-        took = median(timed(servers.assemble, workloads.renewed(payload))[0] for _ in range(_ROUNDS))
-    return took, peak["pss"] - idle["pss"], peak
+        yield servers, worker
+
+
+def _memory(servers, worker, payload):
+    """The rise over idle, and the peak. Only a first job shows them: memory that was freed is used again."""
+    idle = worker.memory()
+    with _watching(worker) as peak:
+        servers.assemble(workloads.renewed(payload))
+    return peak["pss"] - idle["pss"], peak
+
+
+def _times(servers, small, large):
+    """The median of each. They take turns, so that a slow spell of the machine falls on both."""
+    samples = {small: [], large: []}
+    for payload in [small, small, large, small, small] * _ROUNDS:
+        samples[payload].append(timed(servers.assemble, workloads.renewed(payload))[0])
+    return median(samples[small]), median(samples[large])
 
 
 @contextmanager
