@@ -68,7 +68,7 @@ class LangflowServer:
         return [header for header in listed if not header.is_component]
 
     def fetch(self, flow_id: UUID) -> Fetched | None:
-        """None if the flow is deleted or has no canvas yet. Raises `FlowError` if the fault lies with this flow alone."""
+        """None if the flow is deleted or has no canvas. Raises `FlowError` if the fault lies with this flow alone."""
         reply = self._get(f"flows/{flow_id}")
         if reply.status == httpx.codes.NOT_FOUND:
             return None
