@@ -97,6 +97,9 @@ class Isolator:
         for sha256 in loaded:
             self._seen[sha256] = self._seen.get(sha256, 0) + 1
         if texts := [graph.sources[sha256] for sha256 in loaded if self._seen.get(sha256) == 2]:
+            if self._spare:  # It was forked too early to share in this.
+                self._spare.close()
+                self._spare = None
             with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
                 connection.settimeout(1)
                 connection.connect(str(self._address))

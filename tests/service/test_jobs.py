@@ -150,6 +150,16 @@ def test_each_child_has_the_preloaded_modules_and_is_replaced_when_old(server, s
     assert first == second != third == fourth
 
 
+def test_the_next_child_inherits_the_imports_of_a_source_that_came_twice(server, start_worker):
+    start_worker(concurrency=1)
+    client, module = server.client(), "lfx.base.textsplitters.model"
+    looking = running(f"import sys; assert {module!r} in sys.modules")
+    assert codes(ended(client, chain(1, code=looking), "a")) == ["component-error"]
+    for value in "12":
+        assert ended(client, chain(1, value, code=f"import {module}\n{running('pass')}"), "a").status == "assembled"
+    assert ended(client, chain(1, code=looking), "b").status == "assembled"
+
+
 @pytest.mark.parametrize("ref", ["t" * 513 + ":job", "%C3%A9" * 513 + ":job", "t:" + "j" * 513])
 def test_the_submit_script_refuses_a_ref_that_no_worker_would_take(served, ref):
     tenant, job_id = ref.split(":")
