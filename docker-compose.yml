@@ -61,7 +61,8 @@ services:
     command: flow-assembler worker --queues large --concurrency 1
     mem_limit: 6g
 
-  # It runs every flow that is assembled: docker compose --profile scheduler up
+  # docker compose --profile scheduler up
+  # It runs a flow on every save. Beside a real Langflow, add --no-saves.
   scheduler:
     <<: *service
     profiles: [scheduler]

@@ -1,7 +1,8 @@
 """A scheduler in a consumer group: it runs each flow that was assembled, and prints each failure.
 
-    python examples/scheduler.py [--idle-exit SECONDS]
+    python examples/scheduler.py [--no-saves] [--idle-exit SECONDS]
 
+It runs a flow on every save, past ones too, unless given --no-saves. It never runs a warm-up.
 It finds Redis through FLOW_ASSEMBLER_REDIS_URL. Start several, and they share the events.
 """
 
@@ -22,12 +23,12 @@ async def run(client: AsyncClient, event: Event) -> dict[str, str]:
     return {end.id: result.text for end in ends for result in end.results.values()}
 
 
-async def main(idle_exit: float | None) -> None:
+async def main(reasons: set[str], idle_exit: float | None) -> None:
     async with AsyncClient() as client:
         async for event in client.results("example-scheduler", timeout=idle_exit):
             # `!r` keeps a flow's text from steering the terminal.
             flow = event.flow_id or event.flow_hash
-            if event.status == "assembled":
+            if event.status == "assembled" and event.reason in reasons:
                 try:
                     print(f"ran {flow!r}: {await run(client, event)!r}", flush=True)
                 except Exception as error:
@@ -42,5 +43,7 @@ async def main(idle_exit: float | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--no-saves", action="store_true", help="run only jobs submitted with the reason `run`")
     parser.add_argument("--idle-exit", type=float, metavar="SECONDS", help="stop after this long with no event")
-    asyncio.run(main(parser.parse_args().idle_exit))
+    options = parser.parse_args()
+    asyncio.run(main({"run"} if options.no_saves else {"run", "save"}, options.idle_exit))

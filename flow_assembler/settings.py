@@ -1,7 +1,9 @@
 """Every setting. Each is read from `FLOW_ASSEMBLER_<NAME>`; the descriptions feed docs/settings.md."""
 
+import difflib
+import logging
 import os
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,6 +12,8 @@ from pydantic import AliasChoices, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from flow_assembler.errors import SettingsError
+
+logger = logging.getLogger(__name__)
 
 ENV_PREFIX = "FLOW_ASSEMBLER_"
 MIB = 1024 * 1024
@@ -147,14 +151,32 @@ _WATCHED = (ENV_PREFIX, "LANGFLOW_", "XDG_", "HOME")
 
 
 @lru_cache(maxsize=8)
-def _load(overrides: tuple[tuple[str, Any], ...], _variables: object) -> Settings:
+def _load(overrides: tuple[tuple[str, Any], ...], variables: tuple[tuple[str, str], ...]) -> Settings:
     # Reading the environment takes longer than a cache hit, so it is done once for each state of it.
+    for name, _ in variables:
+        _warn_if_unknown(name)
     try:
         return Settings(**dict(overrides))
     except ValidationError as error:
-        faults = (f"{_variable(str(fault['loc'][0]))}: {fault['msg']}" for fault in error.errors())
-        raise SettingsError("; ".join(faults)) from None
+        first_faults: dict[str, str] = {}
+        for fault in error.errors():
+            first_faults.setdefault(_variable(str(fault["loc"][0])), fault["msg"])
+        raise SettingsError("; ".join(map(": ".join, first_faults.items()))) from None
+
+
+@cache
+def _warn_if_unknown(variable: str) -> None:
+    """A misspelt policy would otherwise be off without a word. No error: it may be a later release's setting."""
+    setting = variable.removeprefix(ENV_PREFIX).lower()
+    if variable.startswith(ENV_PREFIX) and setting not in Settings.model_fields:
+        nearest = difflib.get_close_matches(setting, Settings.model_fields, n=1)
+        hint = f" Did you mean {env_name(nearest[0])}?" if nearest else ""
+        logger.warning("%r is no setting, and is ignored.%s", variable, hint, extra={"action": "unknown_setting"})
 
 
 def _variable(location: str) -> str:
-    return location if location.isupper() else env_name(location)
+    """The variable that gave a setting its value: ours, or the one of Langflow's that it falls back on."""
+    setting = location.removeprefix(ENV_PREFIX).lower()
+    aliases = getattr(Settings.model_fields.get(setting), "validation_alias", None)
+    given = [name for name in getattr(aliases, "choices", ()) if os.environ.get(name)]
+    return given[0] if given else location if location.isupper() else env_name(location)

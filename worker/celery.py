@@ -14,6 +14,7 @@ from worker import logs
 from worker.bootsteps import ServicesStep
 from worker.health import Health
 
+logs.configure("WARNING")  # Reading the settings may warn.
 settings = load_settings()
 health = Health(settings.stall_seconds)
 

@@ -6,6 +6,7 @@ OK = 0
 FLOW_AT_FAULT = 1
 WRONG_USAGE = 2
 UNAVAILABLE = 3
+READER_LEFT = 141  # As a shell reports SIGPIPE.
 
 
 def exit_status(error: FlowAssemblerError) -> int:

@@ -12,17 +12,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from flow_assembler.errors import RedisUnavailableError, SettingsError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder, private_socket
+from flow_assembler.store.links import Link
+from flow_assembler.store.operations import ask
 
 INSTALL_HINT = f"Install Redis 7 or later (Debian: `apt install redis-server`), or set {env_name('redis_url')}."
 
 _START_SECONDS = 20
+_LOADING_SECONDS = 120
 
 
 def server_program() -> str | None:
@@ -47,6 +50,7 @@ def private_redis(settings: Settings) -> Iterator[None]:
             if not is_running(settings):
                 _start(settings, folder)
         try:
+            _await_loading(settings)
             yield
         finally:
             _leave(users, settings)
@@ -82,6 +86,12 @@ def _start(settings: Settings, folder: Path) -> None:
         if keeper.poll() is not None or time.monotonic() > deadline:
             raise RedisUnavailableError(f"The private Redis did not start. See {log_path}.")
         time.sleep(0.01)
+
+
+def _await_loading(settings: Settings) -> None:
+    """Redis listens before it has read its files."""
+    with closing(Link(settings, patience=_LOADING_SECONDS)) as link:
+        link.run(ask(("PING",)))
 
 
 def _leave(users: IO[bytes], settings: Settings) -> None:

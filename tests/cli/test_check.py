@@ -17,6 +17,31 @@ from tests.harness.processes import BIN, ROOT, environment
 FLOWS = ROOT / "examples" / "flows"
 
 
+@pytest.mark.parametrize("arguments", [["check"], ["check", "--json"], ["show", "--format", "dot"]])
+def test_a_reader_that_has_left_is_not_blamed_on_the_flow(arguments):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [BIN / "flow-assembler", *arguments, "--no-instantiate", FLOWS / "greeting.json"]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, env=environment())
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_misspelt_setting_is_pointed_out_without_its_value():
+    done = run("check", "--no-instantiate", FLOWS / "greeting.json", allow_custom_component="hunter2")
+    assert done.returncode == 0
+    assert done.stderr.count("Did you mean FLOW_ASSEMBLER_ALLOW_CUSTOM_COMPONENTS?") == 1
+    assert "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "variable", ["FLOW_ASSEMBLER_QUEUES", "FLOW_ASSEMBLER_ALLOW_CUSTOM_COMPONENTS", "LANGFLOW_ALLOW_CUSTOM_COMPONENTS"]
+)
+def test_a_bad_value_is_blamed_once_on_the_variable_that_holds_it(variable):
+    done = run("check", FLOWS, env={variable: "flase"})
+    assert (done.returncode, done.stderr.count(f" {variable}: ")) == (2, 1)
+
+
 def test_one_bad_file_stops_no_other_and_json_is_all_that_is_printed(tmp_path):
     (tmp_path / "a.json").write_text('{"nodes": [],}')
     write(tmp_path / "b.json", chain(code=running("print('noise')")))

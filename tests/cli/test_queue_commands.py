@@ -3,12 +3,15 @@
 import zipfile
 
 import pytest
+from redis import Redis
 
-from flow_assembler import flow_hash
+from flow_assembler import Settings, flow_hash
+from flow_assembler.store.address import private_socket
 from tests.builder import chain
 from tests.harness.commands import lines, run, write
 from tests.harness.processes import BIN, ROOT, LocalProcess, environment, eventually, free_port, is_gone
 from tests.harness.servers import Worker, ended
+from worker.private_redis import private_redis
 
 FLOWS = ROOT / "examples" / "flows"
 
@@ -31,6 +34,16 @@ def test_commands_find_a_workers_private_redis_which_ends_with_it(tmp_path, comm
         assert any(process.name().endswith("-server") for process in family)
         worker.kill()
         eventually(lambda: all(map(is_gone, family)), 15)
+
+
+def test_a_worker_waits_quietly_while_the_private_redis_loads(tmp_path):
+    settings = Settings(state_dir=tmp_path)
+    with private_redis(settings), Redis(unix_socket_path=str(private_socket(settings))) as redis:
+        redis.eval("for n = 1, 500000 do redis.call('SET', 'filler', n) end", 0)
+    with Worker(tmp_path, "", concurency=1) as worker:  # Misspelt on purpose.
+        eventually(lambda: worker.records("worker_ready"))
+        assert worker.records("redis_lost") == []
+        assert len(worker.records("unknown_setting")) == 1
 
 
 def test_with_no_redis_server_assemble_says_so_and_checks(tmp_path):

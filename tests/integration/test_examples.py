@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from tests.builder import chain
 from tests.harness import commands
 from tests.harness.processes import BIN, ROOT, LocalProcess, environment, eventually
@@ -25,6 +27,15 @@ def test_the_group_scheduler_runs_what_was_assembled_and_prints_failures(served,
         "unknown-vertex",
     }
     assert list(client.results("example-scheduler", claim_after=0, timeout=0.1)) == []
+
+
+@pytest.mark.parametrize(("flags", "expected"), [([], ["run", "save"]), (["--no-saves"], ["run"])])
+def test_the_group_scheduler_runs_no_warm_up(served, client, tenant, flags, expected):
+    for reason in ("run", "warmup", "save"):
+        ended(client, (EXAMPLES / "flows/greeting.json").read_bytes(), tenant, flow_id=reason, reason=reason)
+    program = EXAMPLES / "scheduler.py"
+    done = commands.run(program, *flags, "--idle-exit", 1, program=sys.executable, redis_url=served.url)
+    assert [line.split("'")[1] for line in done.stdout.splitlines() if line.startswith("ran")] == expected
 
 
 def test_the_celery_scheduler_is_notified_on_its_own_queue(served, tmp_path):

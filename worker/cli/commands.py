@@ -14,13 +14,14 @@ from worker.cli import assembling, checking, dropping, following, serving, showi
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
+    rich_markup_mode=None,  # Its boxes cut long names short.
     pretty_exceptions_enable=False,  # They would print local variables, and with them secrets.
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 all assembled, 1 a flow was rejected or failed, 2 wrong usage, 3 no Redis or no worker.",
 )
 
 _PATH_HELP = "A flow's JSON file, a folder, a ZIP export, or - for standard input."
-Paths = Annotated[list[str], Argument(metavar="PATH...", help=_PATH_HELP)]
+Paths = Annotated[list[str], Argument(metavar="PATH", help=_PATH_HELP)]
 RedisUrl = Annotated[str | None, Option(help=f"Default: {env_name('redis_url')}, or else the private Redis.")]
 Tenant = Annotated[str | None, Option(help="Whose cache to use. Default: the tenant named `default`.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else, on standard output.")]
@@ -85,7 +86,7 @@ def worker(
 
 @app.command()
 def warm(
-    paths: Annotated[list[str] | None, Argument(metavar="[PATH]...", help=_PATH_HELP)] = None,
+    paths: Annotated[list[str] | None, Argument(metavar="PATH", help=_PATH_HELP)] = None,
     langflow_url: Annotated[str | None, Option(help="Read this server's flows. Needs LANGFLOW_API_KEY.")] = None,
     watch: Annotated[bool, Option("--watch", help="Go on, and warm what changes.")] = False,
     interval: Annotated[float, Option(min=0.1, max=86400, help="Seconds between the rounds of --watch.")] = 10,

@@ -5,7 +5,7 @@ from flow_assembler.store import dropping
 from flow_assembler.store.keys import Tenant
 from worker.cli import terminal
 from worker.cli.connecting import connected
-from worker.cli.naming import hash_meant_by
+from worker.cli.naming import NOT_FOUND_HINT, hash_meant_by
 from worker.exit_status import FLOW_AT_FAULT, OK
 
 
@@ -20,7 +20,7 @@ def drop(settings: Settings, kind: str, name: str, tenant: Tenant) -> int:
             if not removed and (flow_hash := hash_meant_by(name, tenant, link)):
                 removed = link.run(dropping.drop_hash(settings, flow_hash, tenant))
     if not removed:
-        terminal.tell(f"There is no {kind} {name!r} to drop.")
+        terminal.tell(f"There is no {kind} {name!r} to drop." + (f" {NOT_FOUND_HINT}" if kind == "flow" else ""))
         return FLOW_AT_FAULT
     terminal.out.print(terminal.line(f"Dropped the {kind} {name!r}."))
     return OK

@@ -7,6 +7,8 @@ from flow_assembler.store import cache
 from flow_assembler.store.keys import Tenant
 from flow_assembler.store.links import Link
 
+NOT_FOUND_HINT = "Is --tenant right? A hash needs at least 8 digits."
+
 
 def hash_meant_by(name: str, tenant: Tenant, link: Link) -> str | None:
     if not re.fullmatch("[0-9a-f]{8,64}", name):

@@ -14,7 +14,7 @@ from flow_assembler.store.keys import Tenant
 from worker.cli import diagrams, terminal
 from worker.cli.checking import local_assembler
 from worker.cli.connecting import connected
-from worker.cli.naming import hash_meant_by
+from worker.cli.naming import NOT_FOUND_HINT, hash_meant_by
 from worker.cli.outline import outline
 from worker.cli.verdicts import diagnostics, verdict
 from worker.exit_status import FLOW_AT_FAULT, OK
@@ -26,7 +26,7 @@ def show(settings: Settings, flow: str, tenant: Tenant, form: str, *, instantiat
     is_file = flow == "-" or os.path.lexists(flow) or flow.lower().endswith((".json", ".zip"))
     outcome = _from_file(settings, flow, instantiate) if is_file else _from_cache(settings, flow, tenant)
     if outcome is None:
-        terminal.tell(f"{flow!r} is no file, and the cache has no such hash or flow id. Is --tenant right?")
+        terminal.tell(f"{flow!r} is no file, and the cache has no such hash or flow id. {NOT_FOUND_HINT}")
         return FLOW_AT_FAULT
     if form == "json":
         terminal.print_json(redact(outcome))
@@ -36,7 +36,7 @@ def show(settings: Settings, flow: str, tenant: Tenant, form: str, *, instantiat
         for line in diagnostics(outcome.diagnostics):
             terminal.err.print(line)
         if outcome.graph:
-            print(_PICTURES[form](outcome.graph))
+            terminal.print_raw(_PICTURES[form](outcome.graph).encode())
     return OK if outcome.status == "assembled" else FLOW_AT_FAULT
 
 

@@ -1,21 +1,32 @@
 """Prints lines in which users' text stays text: no markup, no control characters."""
 
+import os
 import re
 import sys
+from typing import NoReturn
 
 from rich.console import Console
 from rich.text import Text
 
 from flow_assembler.errors import FlowAssemblerError
 from flow_assembler.model import to_json
+from worker.exit_status import READER_LEFT
 
 Part = str | tuple[str, str]  # Text, or text and its style.
 
 # Control characters, line separators, and the marks that reorder what follows them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
-out = Console(soft_wrap=True)
-err = Console(soft_wrap=True, stderr=True)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> NoReturn:
+        """Rich would exit with 1, which here means a faulty flow."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        sys.exit(READER_LEFT)
+
+
+out = _Console(soft_wrap=True)
+err = _Console(soft_wrap=True, stderr=True)
 
 
 def plain(text: str) -> str:
@@ -31,8 +42,15 @@ def count(number: int, noun: str) -> str:
 
 
 def print_json(value: object) -> None:
-    sys.stdout.buffer.write(to_json(value) + b"\n")
-    sys.stdout.buffer.flush()
+    print_raw(to_json(value))
+
+
+def print_raw(data: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(data + b"\n")
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        out.on_broken_pipe()
 
 
 def tell(message: str) -> None:
