@@ -94,7 +94,7 @@ def warm(
     tenant: Tenant = None,
     json: Json = False,
 ) -> None:
-    """Fill the cache from files or from a Langflow server, behind all other work."""
+    """Fill the cache from files or from Langflow, behind other work."""
     if bool(paths) == bool(langflow_url):
         raise ArgumentError("Give either PATH or --langflow-url.")
     if langflow_url and tenant is not None:
@@ -144,5 +144,5 @@ def drop(
     redis_url: RedisUrl = None,
     tenant: Tenant = None,
 ) -> None:
-    """Remove a flow or a tenant from the cache, or a consumer group from the streams."""
+    """Remove a cached flow, a tenant or a consumer group."""
     raise Exit(dropping.drop(load_settings(redis_url=redis_url), kind.value, name, tenant))

@@ -22,6 +22,7 @@ class _Console(Console):
     def on_broken_pipe(self) -> NoReturn:
         """Rich would exit with 1, which here means a faulty flow."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        err.quiet = True  # A summary would count only the flows so far.
         sys.exit(READER_LEFT)
 
 
