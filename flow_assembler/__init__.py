@@ -5,10 +5,11 @@ Importing it loads neither lfx nor Celery.
 
 from flow_assembler.assembly import assemble
 from flow_assembler.async_client import AsyncClient
-from flow_assembler.canonical import flow_hash
 from flow_assembler.client import Client, Delivery
-from flow_assembler.diagnostics import Diagnostic
-from flow_assembler.errors import (
+from flow_assembler.flows.canonical import flow_hash
+from flow_assembler.flows.files import FlowFile, read_flows
+from flow_assembler.model.diagnostics import Diagnostic
+from flow_assembler.model.errors import (
     ArgumentError,
     BacklogFullError,
     FlowAssemblerError,
@@ -22,9 +23,8 @@ from flow_assembler.errors import (
     UnknownJobError,
     WaitTimeoutError,
 )
-from flow_assembler.files import FlowFile, read_flows
-from flow_assembler.graph import Edge, Graph, Vertex
-from flow_assembler.outcomes import Event, Outcome
+from flow_assembler.model.graph import Edge, Graph, Vertex
+from flow_assembler.model.outcomes import Event, Outcome
 from flow_assembler.restoring import restore
 from flow_assembler.settings import Settings
 from flow_assembler.version import __version__

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
-from flow_assembler.canonical import CanonicalFlow, canonicalize
-from flow_assembler.components.answers import Answer, Finding
 from flow_assembler.components.catalog import load_policy
-from flow_assembler.diagnostics import Report, label, shorten
-from flow_assembler.errors import FlowError
-from flow_assembler.graph import Graph
-from flow_assembler.outcomes import Outcome
+from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
+from flow_assembler.flows.reading import Flow
+from flow_assembler.model.construction import Answer, Finding
+from flow_assembler.model.diagnostics import Report, label, shorten
+from flow_assembler.model.errors import FlowError
+from flow_assembler.model.graph import Graph
+from flow_assembler.model.outcomes import Outcome
+from flow_assembler.model.redaction import scrub, secrets_of
+from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline import build_structure
 from flow_assembler.pipeline.nodes import Node
-from flow_assembler.reading import Flow
-from flow_assembler.redaction import scrub, secrets_of
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.timings import Stopwatch
 
 # Constructs the vertices that have code. After an answer with no verdict it may leave out the rest.
 Instantiator = Callable[[Graph, Mapping[str, Node]], Mapping[str, Answer]]

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from functools import partial
 
-from flow_assembler.canonical import canonicalize
-from flow_assembler.errors import FlowError, RedisFullError
-from flow_assembler.outcomes import Event, Outcome
-from flow_assembler.reading import Flow, to_bytes
+from flow_assembler.flows.canonical import canonicalize
+from flow_assembler.flows.reading import Flow, to_bytes
+from flow_assembler.model.errors import FlowError, RedisFullError
+from flow_assembler.model.outcomes import Event, Outcome
 from flow_assembler.settings import Settings
 from flow_assembler.store import cache, jobs
 from flow_assembler.store.keys import Name, Tenant

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flow_assembler.graph import Graph
+from flow_assembler.model.graph import Graph
 from flow_assembler.settings import Settings
 
 

@@ -11,7 +11,7 @@ import platformdirs
 from pydantic import AliasChoices, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from flow_assembler.errors import SettingsError
+from flow_assembler.model.errors import SettingsError
 
 logger = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flow_assembler.canonical import canonicalize
-from flow_assembler.errors import FlowError
-from flow_assembler.files import FlowFile
-from flow_assembler.outcomes import Outcome
+from flow_assembler.flows.canonical import canonicalize
+from flow_assembler.flows.files import FlowFile
+from flow_assembler.model.errors import FlowError
+from flow_assembler.model.outcomes import Outcome
 from flow_assembler.store import cache
 from flow_assembler.store.keys import Tenant
 from flow_assembler.store.links import Link

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from flow_assembler import Event, Graph, Settings
-from flow_assembler.codes import CODES
+from flow_assembler.model.codes import CODES
 from flow_assembler.settings import DAY, MIB, env_name
 
 DOCS = Path(__file__).parents[1] / "docs"

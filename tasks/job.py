@@ -4,13 +4,13 @@ import logging
 from dataclasses import dataclass, field
 
 from flow_assembler.assembly import assemble_canonical
-from flow_assembler.canonical import CanonicalFlow, canonicalize
-from flow_assembler.diagnostics import by_severity, diagnose
-from flow_assembler.errors import ChildUnavailableError, FlowError, UnavailableError
-from flow_assembler.outcomes import Event, Outcome
+from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
+from flow_assembler.model.diagnostics import by_severity, diagnose
+from flow_assembler.model.errors import ChildUnavailableError, FlowError, UnavailableError
+from flow_assembler.model.outcomes import Event, Outcome
+from flow_assembler.model.timings import Stopwatch
 from flow_assembler.settings import env_name
 from flow_assembler.store import cache, work
-from flow_assembler.timings import Stopwatch
 from tasks.reuse import ReusingInstantiator
 from tasks.slot import Slot
 

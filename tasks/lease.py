@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from flow_assembler.errors import UnavailableError
+from flow_assembler.model.errors import UnavailableError
 from flow_assembler.store import work
 from flow_assembler.store.links import Link
 

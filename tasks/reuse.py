@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from flow_assembler.assembly import vertices_with_code
-from flow_assembler.components.answers import Answer
 from flow_assembler.components.child_handle import JobClock
-from flow_assembler.graph import Graph
-from flow_assembler.model import to_json
+from flow_assembler.model.base import to_json
+from flow_assembler.model.construction import Answer
+from flow_assembler.model.graph import Graph
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.store import cache
 from flow_assembler.store.work import Job

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Protocol
 
 from flow_assembler.components.isolation import Isolator
-from flow_assembler.outcomes import Event
+from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store.links import Link
 from tasks.lease import LeaseKeeper

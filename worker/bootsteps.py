@@ -8,7 +8,7 @@ from typing import Any
 from celery import bootsteps, signals
 from celery.concurrency.prefork import TaskPool
 
-from flow_assembler.errors import FlowAssemblerError, SettingsError
+from flow_assembler.model.errors import FlowAssemblerError, SettingsError
 from worker.exit_status import exit_status
 from worker.services import Services
 

@@ -1,6 +1,6 @@
 """The command line's exit statuses."""
 
-from flow_assembler.errors import FlowAssemblerError, UnavailableError, UnknownJobError
+from flow_assembler.model.errors import FlowAssemblerError, UnavailableError, UnknownJobError
 
 OK = 0
 FLOW_AT_FAULT = 1

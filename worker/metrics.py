@@ -11,9 +11,9 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from flow_assembler.errors import UnavailableError
-from flow_assembler.model import to_json
-from flow_assembler.outcomes import Event, Reason, Status
+from flow_assembler.model.base import to_json
+from flow_assembler.model.errors import UnavailableError
+from flow_assembler.model.outcomes import Event, Reason, Status
 from flow_assembler.store import survey
 from flow_assembler.store.links import Link
 from worker.health import Health

@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from flow_assembler.errors import RedisUnavailableError, SettingsError
+from flow_assembler.model.errors import RedisUnavailableError, SettingsError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder, private_socket
 from flow_assembler.store.links import Link

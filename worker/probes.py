@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
-from flow_assembler.errors import SettingsError
+from flow_assembler.model.errors import SettingsError
 from flow_assembler.settings import env_name
 from worker.health import Health
 

@@ -12,7 +12,7 @@ from flow_assembler import collector
 from flow_assembler.components.catalog import load_catalog
 from flow_assembler.components.environment import environment_id
 from flow_assembler.components.template import Template
-from flow_assembler.errors import ChildUnavailableError, RedisRefusedError
+from flow_assembler.model.errors import ChildUnavailableError, RedisRefusedError
 from flow_assembler.settings import Settings
 from flow_assembler.store import address
 from flow_assembler.store.links import Link

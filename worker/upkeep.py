@@ -4,7 +4,7 @@ import logging
 import threading
 from contextlib import suppress
 
-from flow_assembler.errors import UnavailableError
+from flow_assembler.model.errors import UnavailableError
 from flow_assembler.store import streams, survey, work, workers
 from flow_assembler.store.links import Link
 from flow_assembler.store.operations import Deadline

@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from flow_assembler.codes import CODES
-from flow_assembler.components.answers import Answer, Finding
 from flow_assembler.components.template import FORK
-from flow_assembler.errors import ChildUnavailableError
-from flow_assembler.model import to_json
+from flow_assembler.model.base import to_json
+from flow_assembler.model.codes import CODES
+from flow_assembler.model.construction import Answer, Finding
+from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import MIB, Settings, env_name
 
 LONGEST_START_SECONDS = 120

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas
 
-from flow_assembler.components.answers import Answer, Finding
 from flow_assembler.components.faults import explain
 from flow_assembler.components.live_graph import LiveGraph
 from flow_assembler.components.storage import FolderStorage
-from flow_assembler.diagnostics import quote, suggest
-from flow_assembler.graph import Component, Json
+from flow_assembler.model.construction import Answer, Finding
+from flow_assembler.model.diagnostics import quote, suggest
+from flow_assembler.model.graph import Component, Json
 from flow_assembler.pipeline.values import convert
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from flow_assembler.components.answers import Answer, Finding
 from flow_assembler.components.catalog import load_catalog
 from flow_assembler.components.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
 from flow_assembler.components.template import LEARN
-from flow_assembler.graph import Graph
-from flow_assembler.model import to_json
+from flow_assembler.model.base import to_json
+from flow_assembler.model.construction import Answer, Finding
+from flow_assembler.model.graph import Graph
 from flow_assembler.settings import Settings, env_name
 
 _TEMPLATE_RESTART_SECONDS = 5

@@ -13,7 +13,7 @@ from lfx.interface.initialize import loading
 
 from flow_assembler.components.classes import build_class
 from flow_assembler.components.copying import quick_copies
-from flow_assembler.graph import Json
+from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.policy import Source
 
 

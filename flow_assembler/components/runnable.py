@@ -16,13 +16,13 @@ from flow_assembler.components.catalog import load_catalog, load_policy
 from flow_assembler.components.faults import explain
 from flow_assembler.components.live_graph import LiveGraph
 from flow_assembler.components.storage import FolderStorage
-from flow_assembler.diagnostics import label
-from flow_assembler.errors import ArgumentError, RestoreError
-from flow_assembler.graph import Graph, Json
-from flow_assembler.model import clone
+from flow_assembler.model.base import clone
+from flow_assembler.model.diagnostics import label
+from flow_assembler.model.errors import ArgumentError, RestoreError
+from flow_assembler.model.graph import Graph, Json
+from flow_assembler.model.redaction import scrub, secrets_of
 from flow_assembler.pipeline.params import is_file_field
 from flow_assembler.pipeline.policy import BlockLists, Source
-from flow_assembler.redaction import scrub, secrets_of
 from flow_assembler.settings import Settings, env_name, load_settings
 
 

@@ -10,7 +10,7 @@ from lfx.graph.vertex.base import Vertex
 from lfx.schema.data import Data
 from lfx.schema.message import Message
 
-from flow_assembler.components.answers import Finding
+from flow_assembler.model.construction import Finding
 
 _CLASSES = (*Component.__mro__[:-1], Vertex, Data, Message, lfx.io.Output)
 _MODULES = (builtins, lfx.custom, lfx.io)

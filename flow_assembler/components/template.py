@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-from flow_assembler.errors import ChildUnavailableError
-from flow_assembler.model import to_json
+from flow_assembler.model.base import to_json
+from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import Settings
 
 FORK, LEARN = b"F", b"L"

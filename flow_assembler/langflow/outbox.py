@@ -9,7 +9,7 @@ from collections import deque
 from typing import NamedTuple
 from uuid import uuid4
 
-from flow_assembler.errors import FlowAssemblerError, UnavailableError
+from flow_assembler.model.errors import FlowAssemblerError, UnavailableError
 from flow_assembler.settings import MIB, Settings
 from flow_assembler.store import jobs
 from flow_assembler.store.links import Link

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import event
 from sqlalchemy.orm import Session, SessionTransaction
 
-from flow_assembler.errors import FlowAssemblerError
+from flow_assembler.flows.reading import to_bytes
 from flow_assembler.langflow.outbox import Outbox, Save
 from flow_assembler.langflow.revisions import revision_at
-from flow_assembler.reading import to_bytes
+from flow_assembler.model.errors import FlowAssemblerError
 from flow_assembler.settings import Settings, env_name, load_settings
 
 _log = logging.getLogger("flow_assembler.langflow")

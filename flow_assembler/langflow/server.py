@@ -9,9 +9,9 @@ from uuid import UUID
 import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from flow_assembler import limits
-from flow_assembler.diagnostics import diagnose
-from flow_assembler.errors import ArgumentError, FlowError, LangflowError, SettingsError
+from flow_assembler.flows import limits
+from flow_assembler.model.diagnostics import diagnose
+from flow_assembler.model.errors import ArgumentError, FlowError, LangflowError, SettingsError
 from flow_assembler.settings import Settings, env_name
 
 _TIMEOUT_SECONDS = 30

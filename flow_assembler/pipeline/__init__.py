@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import orjson
 
-from flow_assembler.canonical import CanonicalFlow
-from flow_assembler.diagnostics import Report, has_errors
-from flow_assembler.graph import Graph
+from flow_assembler.flows.canonical import CanonicalFlow
+from flow_assembler.model.diagnostics import Report, has_errors
+from flow_assembler.model.graph import Graph
+from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline.edges import connect
 from flow_assembler.pipeline.groups import expand_groups
 from flow_assembler.pipeline.maps import map_graph
@@ -14,7 +15,6 @@ from flow_assembler.pipeline.nodes import Node
 from flow_assembler.pipeline.params import bind_params
 from flow_assembler.pipeline.policy import Policy, apply_policy
 from flow_assembler.pipeline.vertices import classify
-from flow_assembler.timings import Stopwatch
 
 
 class Structure(NamedTuple):

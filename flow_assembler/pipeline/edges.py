@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
-from flow_assembler.diagnostics import Report, listing, quote, suggest
+from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.pipeline.groups import FlatFlow
 from flow_assembler.pipeline.handles import Wire, describe_edge
 from flow_assembler.pipeline.nodes import is_names

@@ -4,8 +4,8 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from flow_assembler.diagnostics import Report, quote
-from flow_assembler.graph import Json
+from flow_assembler.model.diagnostics import Report, quote
+from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.handles import Wire, read_wire, report_malformed
 from flow_assembler.pipeline.nodes import Node, node_id, read_node
 from flow_assembler.pipeline.proxies import Group, pass_values_down, route_into, route_out_of

@@ -7,10 +7,10 @@ from typing import Any
 
 import orjson
 
-from flow_assembler.diagnostics import EdgeEnds, Report, quote
-from flow_assembler.graph import Json
+from flow_assembler.flows.reading import json_type
+from flow_assembler.model.diagnostics import EdgeEnds, Report, quote
+from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.nodes import Node, is_names
-from flow_assembler.reading import json_type
 
 _MOST_FIELDS_TRIED = 100  # So that many faulty edges into one wide node take linear time.
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from flow_assembler.graph import Graph, Json
+from flow_assembler.model.graph import Graph, Json
 from flow_assembler.pipeline.edges import Link
 from flow_assembler.pipeline.params import Binding
 from flow_assembler.pipeline.runtime_node import runtime_node

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from flow_assembler.diagnostics import Report, label, quote
-from flow_assembler.graph import Json
-from flow_assembler.reading import inner_flow, json_type
+from flow_assembler.flows.reading import inner_flow, json_type
+from flow_assembler.model.diagnostics import Report, label, quote
+from flow_assembler.model.graph import Json
 
 
 @dataclass(slots=True)

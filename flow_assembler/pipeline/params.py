@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 from typing import Any
 
-from flow_assembler.canonical import join_lines
-from flow_assembler.diagnostics import Report, listing, quote, suggest
-from flow_assembler.graph import Json
+from flow_assembler.flows.canonical import join_lines
+from flow_assembler.flows.reading import json_type
+from flow_assembler.model.diagnostics import Report, listing, quote, suggest
+from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.edges import Wiring
 from flow_assembler.pipeline.nodes import is_names
 from flow_assembler.pipeline.values import ABSENT, CONVERTERS, UnconvertibleError, convert, is_json
 from flow_assembler.pipeline.vertices import Draft
-from flow_assembler.reading import json_type
 
 _PARENT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\])")
 _STORAGE_KEY = re.compile(r"[^/\\]*|[^/\\]+/(?!.*\.\.)[^/\\\0]+", re.DOTALL)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, Protocol
 
-from flow_assembler.canonical import join_lines
-from flow_assembler.diagnostics import Report, listing, quote
+from flow_assembler.flows.canonical import join_lines
+from flow_assembler.model.diagnostics import Report, listing, quote
 from flow_assembler.pipeline.groups import FlatFlow
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.settings import Settings, env_name

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from flow_assembler.diagnostics import Report, listing, quote, suggest
+from flow_assembler.model.diagnostics import Report, listing, quote, suggest
+from flow_assembler.model.redaction import REPLACES_SECRET, is_secret
 from flow_assembler.pipeline.handles import Wire, describe_edge
 from flow_assembler.pipeline.nodes import Node
-from flow_assembler.redaction import REPLACES_SECRET, is_secret
 
 _REGROUP = "Ungroup the components in Langflow, check their edges, and group them again."
 

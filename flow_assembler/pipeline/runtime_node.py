@@ -1,6 +1,6 @@
 """The part of a saved node that lfx still reads when it runs the vertex."""
 
-from flow_assembler.graph import Json
+from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.vertices import Draft
 
 # Only the editor reads these. They are most of a template's bytes; keys that we do not know are kept.

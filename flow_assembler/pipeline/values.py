@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from flow_assembler.reading import json_type
+from flow_assembler.flows.reading import json_type
 
 
 class UnconvertibleError(Exception):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from flow_assembler.graph import Json, Kind
+from flow_assembler.model.graph import Json, Kind
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.pipeline.policy import Program, Source
 

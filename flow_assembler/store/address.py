@@ -12,7 +12,7 @@ from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
 
-from flow_assembler.errors import SettingsError
+from flow_assembler.model.errors import SettingsError
 from flow_assembler.settings import Settings, env_name
 
 _LONGEST_SOCKET_PATH = 100

@@ -8,9 +8,9 @@ from typing import Any
 
 import orjson
 
-from flow_assembler.components.answers import Answer
-from flow_assembler.model import to_json
-from flow_assembler.outcomes import Outcome
+from flow_assembler.model.base import to_json
+from flow_assembler.model.construction import Answer
+from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import Tenant, TenantKeys, segment

@@ -4,7 +4,8 @@ from functools import partial
 from typing import cast, get_args
 from uuid import uuid4
 
-from flow_assembler.errors import (
+from flow_assembler.flows.reading import Flow, to_bytes
+from flow_assembler.model.errors import (
     ArgumentError,
     BacklogFullError,
     RedisFullError,
@@ -12,8 +13,7 @@ from flow_assembler.errors import (
     UnknownJobError,
     WaitTimeoutError,
 )
-from flow_assembler.outcomes import Event, Reason
-from flow_assembler.reading import Flow, to_bytes
+from flow_assembler.model.outcomes import Event, Reason
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store import address, scripts
 from flow_assembler.store.keys import Name, Tenant, TenantKeys, checked, job_ref

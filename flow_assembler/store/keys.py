@@ -28,7 +28,7 @@ from typing import Literal, get_args
 from urllib.parse import quote, unquote
 from uuid import UUID
 
-from flow_assembler.errors import ArgumentError
+from flow_assembler.model.errors import ArgumentError
 
 Queue = Literal["run", "save", "large", "warmup"]
 Stream = Literal["assembled", "failed"]

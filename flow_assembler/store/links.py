@@ -11,7 +11,7 @@ import redis.asyncio.connection
 import redis.asyncio.retry
 from redis import exceptions
 
-from flow_assembler.errors import RedisFullError, RedisRefusedError, RedisUnavailableError
+from flow_assembler.model.errors import RedisFullError, RedisRefusedError, RedisUnavailableError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store import address
 from flow_assembler.store.operations import Compute, Deadline, Operation, Pause, Request, Send, T

@@ -6,7 +6,7 @@ It is built here and pushed by the script that ends the job. Sending it with Cel
 from base64 import b64encode
 from uuid import uuid4
 
-from flow_assembler.model import to_json
+from flow_assembler.model.base import to_json
 
 
 def celery_message(task: str, queue: str, event: bytes) -> bytes:

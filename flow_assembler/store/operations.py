@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from flow_assembler.errors import ArgumentError
+from flow_assembler.model.errors import ArgumentError
 
 T = TypeVar("T")
 Command = tuple[str | bytes | int | float, ...]

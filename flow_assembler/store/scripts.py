@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from flow_assembler.model import to_json
+from flow_assembler.model.base import to_json
 from flow_assembler.settings import Settings
 from flow_assembler.store.operations import Command
 

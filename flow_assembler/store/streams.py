@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from flow_assembler.errors import ArgumentError, RedisRefusedError, RedisUnavailableError
-from flow_assembler.outcomes import Event
+from flow_assembler.model.errors import ArgumentError, RedisRefusedError, RedisUnavailableError
+from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import STREAMS, Stream, checked, stream_key

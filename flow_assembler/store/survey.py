@@ -5,7 +5,7 @@ from collections import Counter
 
 import orjson
 
-from flow_assembler.model import Model
+from flow_assembler.model.base import Model
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import tenants_root

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 from uuid import uuid4
 
-from flow_assembler.outcomes import Event, Outcome, Reason
+from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import TenantKeys, split_ref

@@ -1,6 +1,6 @@
 """Which workers are alive, and the environment that readers go by."""
 
-from flow_assembler.model import Model
+from flow_assembler.model.base import Model
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import workers_key

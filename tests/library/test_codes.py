@@ -1,8 +1,8 @@
 import pytest
 
 from flow_assembler.assembly import assemble
-from flow_assembler.codes import CODES
-from flow_assembler.files import read_flows
+from flow_assembler.flows.files import read_flows
+from flow_assembler.model.codes import CODES
 from tests.builder import CODE, codes, edge, field, group, node, output, running
 from tests.library.installed import migration_table, shipped_node
 from tests.library.shortcuts import built

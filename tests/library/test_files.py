@@ -7,8 +7,8 @@ import zipfile
 import pytest
 
 from flow_assembler.assembly import assemble
-from flow_assembler.canonical import flow_hash
-from flow_assembler.files import read_flows
+from flow_assembler.flows.canonical import flow_hash
+from flow_assembler.flows.files import read_flows
 from tests.builder import chain, codes
 
 ONE = chain(1, "grüße 🌍") | {"name": "One"}

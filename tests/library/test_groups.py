@@ -1,6 +1,6 @@
 import pytest
 
-from flow_assembler.errors import ArgumentError
+from flow_assembler.model.errors import ArgumentError
 from tests.builder import codes, edge, field, group, loop_back, node, output, proxied
 from tests.library.shortcuts import structure
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from flow_assembler.assembly import assemble
-from flow_assembler.canonical import flow_hash
-from flow_assembler.errors import FlowError
+from flow_assembler.flows.canonical import flow_hash
+from flow_assembler.model.errors import FlowError
 from tests.builder import CODE, chain, edge, field, flow, group, node, template_of
 
 

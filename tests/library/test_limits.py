@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from flow_assembler.assembly import assemble
-from flow_assembler.graph import Graph
+from flow_assembler.model.graph import Graph
 from flow_assembler.settings import MIB, Settings
 from tests.builder import chain, codes, edge, field, flow, group, node
 from tests.library.shortcuts import structure
@@ -17,7 +17,7 @@ import json, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (768 << 20, 768 << 20))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from flow_assembler.assembly import assemble
-from flow_assembler.files import read_flows
+from flow_assembler.flows.files import read_flows
 (found,) = read_flows(sys.argv[1:])
 faults = [found.fault] if found.fault else assemble(found.data, instantiate=False).diagnostics
 print(json.dumps([[each.code, each.hint] for each in faults]))

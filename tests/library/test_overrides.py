@@ -2,8 +2,8 @@ import datetime
 
 import pytest
 
-from flow_assembler.errors import ArgumentError
-from flow_assembler.graph import Graph
+from flow_assembler.model.errors import ArgumentError
+from flow_assembler.model.graph import Graph
 from tests.builder import edge, field, node
 from tests.library.shortcuts import structure
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flow_assembler.assembly import assemble
-from flow_assembler.codes import CODES
-from flow_assembler.errors import RestoreError
-from flow_assembler.outcomes import Outcome
+from flow_assembler.model.codes import CODES
+from flow_assembler.model.errors import RestoreError
+from flow_assembler.model.outcomes import Outcome
 from flow_assembler.restoring import restore
 from tests.builder import edge, field, flow, group, loop_back, node, proxied
 from tests.library.installed import starter_flows

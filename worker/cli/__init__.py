@@ -3,7 +3,7 @@
 import io
 import sys
 
-from flow_assembler.errors import FlowAssemblerError
+from flow_assembler.model.errors import FlowAssemblerError
 from worker.cli import terminal
 from worker.cli.commands import app
 from worker.exit_status import exit_status

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from flow_assembler.files import read_flows
+from flow_assembler.flows.files import read_flows
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import Tenant
 from flow_assembler.warming import Order

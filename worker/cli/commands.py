@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Exit, Option
 
-from flow_assembler.errors import ArgumentError
+from flow_assembler.model.errors import ArgumentError
 from flow_assembler.settings import env_name, load_settings
 from flow_assembler.version import __version__
 from worker.cli import assembling, checking, dropping, following, serving, showing, surveying, warming

@@ -6,8 +6,8 @@ Ids are numbered and labels are escaped, so that no text from a flow is read as 
 import re
 from collections.abc import Callable, Iterator
 
-from flow_assembler.diagnostics import shorten
-from flow_assembler.graph import Edge, Graph
+from flow_assembler.model.diagnostics import shorten
+from flow_assembler.model.graph import Edge, Graph
 from worker.cli.terminal import plain
 
 _CYCLE_COLOUR = "#d62728"

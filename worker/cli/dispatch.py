@@ -4,15 +4,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
-from flow_assembler.errors import (
+from flow_assembler.lookup import outcome_of
+from flow_assembler.model.errors import (
     FlowError,
     NoWorkerError,
     RedisFullError,
     RedisUnavailableError,
     WaitTimeoutError,
 )
-from flow_assembler.lookup import outcome_of
-from flow_assembler.outcomes import Event, Outcome, Reason
+from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import MIB, Settings
 from flow_assembler.store import address, jobs, survey
 from flow_assembler.store.links import Link

@@ -1,6 +1,6 @@
 """`results`: the events of both streams."""
 
-from flow_assembler.outcomes import Event
+from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store.streams import Tail
 from worker.cli import terminal

@@ -2,7 +2,7 @@
 
 import re
 
-from flow_assembler.errors import ArgumentError
+from flow_assembler.model.errors import ArgumentError
 from flow_assembler.store import cache
 from flow_assembler.store.keys import Tenant
 from flow_assembler.store.links import Link

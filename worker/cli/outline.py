@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from flow_assembler.diagnostics import shorten
-from flow_assembler.graph import Graph
+from flow_assembler.model.diagnostics import shorten
+from flow_assembler.model.graph import Graph
 from worker.cli.terminal import line
 
 

@@ -8,9 +8,9 @@ from typing import Self
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from flow_assembler.files import FlowFile, read_flows
-from flow_assembler.outcomes import Outcome
-from flow_assembler.redaction import redact
+from flow_assembler.flows.files import FlowFile, read_flows
+from flow_assembler.model.outcomes import Outcome
+from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings
 from worker.cli import terminal
 from worker.cli.verdicts import verdict

@@ -3,11 +3,11 @@
 import os
 from itertools import islice
 
-from flow_assembler.errors import ArgumentError
-from flow_assembler.files import read_flows
+from flow_assembler.flows.files import read_flows
 from flow_assembler.lookup import outcome_of
-from flow_assembler.outcomes import Outcome
-from flow_assembler.redaction import redact
+from flow_assembler.model.errors import ArgumentError
+from flow_assembler.model.outcomes import Outcome
+from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings
 from flow_assembler.store import cache, jobs
 from flow_assembler.store.keys import Tenant

@@ -6,7 +6,7 @@ from contextlib import suppress
 from rich.filesize import decimal
 from rich.table import Table
 
-from flow_assembler.errors import RedisRefusedError
+from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings
 from flow_assembler.store import address, survey
 from worker.cli import terminal

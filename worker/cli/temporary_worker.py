@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from flow_assembler.errors import NoWorkerError
+from flow_assembler.model.errors import NoWorkerError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder
 from flow_assembler.store.operations import Deadline

@@ -8,8 +8,8 @@ from typing import NoReturn
 from rich.console import Console
 from rich.text import Text
 
-from flow_assembler.errors import FlowAssemblerError
-from flow_assembler.model import to_json
+from flow_assembler.model.base import to_json
+from flow_assembler.model.errors import FlowAssemblerError
 from worker.exit_status import READER_LEFT
 
 Part = str | tuple[str, str]  # Text, or text and its style.

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from flow_assembler.diagnostics import Diagnostic, by_severity, shorten
-from flow_assembler.outcomes import Outcome
+from flow_assembler.model.diagnostics import Diagnostic, by_severity, shorten
+from flow_assembler.model.outcomes import Outcome
 from worker.cli.terminal import count, line
 
 _STATUS_STYLES = {"assembled": "bold green", "rejected": "bold red", "failed": "bold magenta", "superseded": "dim"}

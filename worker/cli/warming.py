@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 
 from cachetools import TTLCache
 
-from flow_assembler.errors import UnavailableError
-from flow_assembler.files import read_flows
+from flow_assembler.flows.files import read_flows
+from flow_assembler.model.errors import UnavailableError
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import Tenant
 from flow_assembler.warming import Order, orders_for_files

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from flow_assembler.codes import CODES
-from flow_assembler.graph import Component
-from flow_assembler.model import Model
+from flow_assembler.model.base import Model
+from flow_assembler.model.codes import CODES
+from flow_assembler.model.graph import Component
 
 
 class Finding(Model):

@@ -5,8 +5,8 @@ from typing import Any
 
 import orjson
 
-from flow_assembler.diagnostics import diagnose
-from flow_assembler.errors import FlowError
+from flow_assembler.model.diagnostics import diagnose
+from flow_assembler.model.errors import FlowError
 from flow_assembler.settings import Settings, env_name
 
 _SUBJECTS = {

@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from flow_assembler.codes import CODES
-from flow_assembler.diagnostics import Diagnostic, has_errors
-from flow_assembler.graph import Graph
-from flow_assembler.model import Model
+from flow_assembler.model.base import Model
+from flow_assembler.model.codes import CODES
+from flow_assembler.model.diagnostics import Diagnostic, has_errors
+from flow_assembler.model.graph import Graph
 
 Status = Literal["assembled", "rejected", "failed", "superseded"]
 Reason = Literal["run", "save", "warmup"]

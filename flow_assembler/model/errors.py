@@ -1,6 +1,6 @@
 """Exceptions. A bad flow is normally an outcome; these are for calls that have no outcome to give."""
 
-from flow_assembler.diagnostics import Diagnostic
+from flow_assembler.model.diagnostics import Diagnostic
 
 
 class FlowAssemblerError(Exception):

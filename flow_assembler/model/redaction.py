@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from flow_assembler.graph import Graph, Json, ValueParam, Vertex
-from flow_assembler.outcomes import Outcome
+from flow_assembler.model.graph import Graph, Json, ValueParam, Vertex
+from flow_assembler.model.outcomes import Outcome
 
 MASK = "***"
 # Marks a field that stands in for a secret one. `password` would do, but it also decides which variables are listed.

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import orjson
 import pydantic_core
 
-from flow_assembler import limits
-from flow_assembler.diagnostics import diagnose, listing
-from flow_assembler.errors import FlowError
-from flow_assembler.graph import Json
+from flow_assembler.flows import limits
+from flow_assembler.model.diagnostics import diagnose, listing
+from flow_assembler.model.errors import FlowError
+from flow_assembler.model.graph import Json
 from flow_assembler.settings import Settings
 
 Flow = bytes | str | Json

@@ -12,9 +12,9 @@ from lzma import LZMAError
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-from flow_assembler import limits, reading
-from flow_assembler.diagnostics import Diagnostic, diagnose
-from flow_assembler.errors import FlowError
+from flow_assembler.flows import limits, reading
+from flow_assembler.model.diagnostics import Diagnostic, diagnose
+from flow_assembler.model.errors import FlowError
 from flow_assembler.settings import Settings, load_settings
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")

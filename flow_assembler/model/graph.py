@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from flow_assembler.errors import ArgumentError
-from flow_assembler.model import Model, clone
+from flow_assembler.model.base import Model, clone
+from flow_assembler.model.errors import ArgumentError
 from flow_assembler.version import FORMAT
 
 Json = dict[str, Any]

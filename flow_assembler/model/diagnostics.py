@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any, get_args
 
-from flow_assembler.codes import CODES, Severity
-from flow_assembler.model import Model
+from flow_assembler.model.base import Model
+from flow_assembler.model.codes import CODES, Severity
 
 _LONGEST_NAME = 120
 _LONGEST_LIST = 8

@@ -10,9 +10,9 @@ from typing import Any
 
 import orjson
 
-from flow_assembler import limits
-from flow_assembler.graph import Json
-from flow_assembler.reading import Flow, inner_flow, read_flow
+from flow_assembler.flows import limits
+from flow_assembler.flows.reading import Flow, inner_flow, read_flow
+from flow_assembler.model.graph import Json
 from flow_assembler.settings import Settings, load_settings
 
 _NODE_CANVAS = frozenset(
