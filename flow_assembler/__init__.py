@@ -25,7 +25,7 @@ from flow_assembler.model.errors import (
 )
 from flow_assembler.model.graph import Edge, Graph, Vertex
 from flow_assembler.model.outcomes import Event, Outcome
-from flow_assembler.restoring import restore
+from flow_assembler.runtime.restore import restore
 from flow_assembler.settings import Settings
 from flow_assembler.version import __version__
 

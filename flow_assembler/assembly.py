@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
-from flow_assembler.components.catalog import load_policy
+from flow_assembler.catalog.components import load_policy
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
 from flow_assembler.flows.reading import Flow
 from flow_assembler.model.construction import Answer, Finding
@@ -62,7 +62,7 @@ def vertices_with_code(graph: Graph) -> list[str]:
 
 def _in_this_process(settings: Settings) -> Instantiator:
     def instantiate(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Answer]:
-        from flow_assembler.components.construction import TrialGraph, construct  # Imports lfx.
+        from flow_assembler.runtime.construction import TrialGraph, construct  # Imports lfx.
 
         vertex_ids = vertices_with_code(graph)
         trial = TrialGraph(settings.storage_root).load(graph.to_json())

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from flow_assembler.assembly import vertices_with_code
-from flow_assembler.components.child_handle import JobClock
+from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.base import to_json
 from flow_assembler.model.construction import Answer
 from flow_assembler.model.graph import Graph

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Protocol
 
-from flow_assembler.components.isolation import Isolator
+from flow_assembler.isolation.isolator import Isolator
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store.links import Link

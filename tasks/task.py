@@ -4,7 +4,7 @@ import signal
 
 from celery import shared_task
 
-from flow_assembler import collector
+from flow_assembler.isolation import collector
 from flow_assembler.store.scripts import TASK_NAME
 from tasks import slot
 from tasks.job import run_job

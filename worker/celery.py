@@ -6,7 +6,7 @@ from celery import Celery, signals
 from kombu import Queue
 
 import tasks.task  # noqa: F401  Registers the task.
-from flow_assembler.components.child_handle import LONGEST_START_SECONDS
+from flow_assembler.isolation.child_handle import LONGEST_START_SECONDS
 from flow_assembler.settings import load_settings
 from flow_assembler.store import address
 from flow_assembler.store.keys import queue_key

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from flow_assembler import collector
-from flow_assembler.components.catalog import load_catalog
-from flow_assembler.components.environment import environment_id
-from flow_assembler.components.template import Template
+from flow_assembler.catalog.components import load_catalog
+from flow_assembler.catalog.environment import environment_id
+from flow_assembler.isolation import collector
+from flow_assembler.isolation.fork_server import Template
 from flow_assembler.model.errors import ChildUnavailableError, RedisRefusedError
 from flow_assembler.settings import Settings
 from flow_assembler.store import address

@@ -83,7 +83,7 @@ class Worker(LocalProcess):
 
 
 def _is_template(process):
-    return any("template_main" in part for part in process.cmdline())
+    return any("fork_server_main" in part for part in process.cmdline())
 
 
 def ended(client, saved, tenant=None, **options):

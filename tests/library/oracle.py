@@ -10,8 +10,8 @@ from lfx.graph.vertex import vertex_types
 from lfx.graph.vertex.base import Vertex
 from pydantic import BaseModel, SecretStr
 
-from flow_assembler.components.construction import TrialGraph
-from flow_assembler.components.runnable import restore
+from flow_assembler.runtime.construction import TrialGraph
+from flow_assembler.runtime.runnable import restore
 
 _KINDS = {
     vertex_types.InterfaceVertex: "interface",

@@ -9,7 +9,7 @@ from lfx.utils.file_path_security import LocalFileAccessError
 from flow_assembler.assembly import assemble
 from flow_assembler.model.errors import ArgumentError, RestoreError
 from flow_assembler.model.graph import Graph
-from flow_assembler.restoring import restore
+from flow_assembler.runtime.restore import restore
 from flow_assembler.settings import Settings
 from tests.builder import CODE, as_the_editor_saves, chain, codes, edge, field, flow, group, node, proxied, running
 from tests.library.installed import shipped_edge, shipped_node, starter_flows

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
 from flow_assembler.assembly import assemble_with, vertices_with_code
-from flow_assembler.components.child_handle import JobClock
-from flow_assembler.components.isolation import Isolator
-from flow_assembler.components.template import Template
 from flow_assembler.flows.files import FlowFile, read_flows
+from flow_assembler.isolation.child_handle import JobClock
+from flow_assembler.isolation.fork_server import Template
+from flow_assembler.isolation.isolator import Isolator
 from flow_assembler.model.construction import Answer
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Outcome

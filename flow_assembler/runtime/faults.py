@@ -6,10 +6,10 @@ from importlib.util import find_spec
 
 from pydantic import ValidationError
 
-from flow_assembler.components.compiler import FILENAME, NoComponentClassError
-from flow_assembler.components.imports import ImportFailedError
 from flow_assembler.model.construction import Finding
 from flow_assembler.model.diagnostics import quote, shorten
+from flow_assembler.runtime.compiler import FILENAME, NoComponentClassError
+from flow_assembler.runtime.imports import ImportFailedError
 from flow_assembler.settings import env_name
 
 _LONGEST_CAUSE = 5_000

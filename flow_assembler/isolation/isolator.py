@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from flow_assembler.components.catalog import load_catalog
-from flow_assembler.components.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
-from flow_assembler.components.template import LEARN
+from flow_assembler.catalog.components import load_catalog
+from flow_assembler.isolation.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
+from flow_assembler.isolation.fork_server import LEARN
 from flow_assembler.model.base import to_json
 from flow_assembler.model.construction import Answer, Finding
 from flow_assembler.model.graph import Graph

@@ -11,10 +11,10 @@ from lfx.graph.vertex.base import Vertex
 from lfx.graph.vertex.vertex_types import ComponentVertex, CustomComponentVertex, InterfaceVertex, StateVertex
 from lfx.interface.initialize import loading
 
-from flow_assembler.components.classes import build_class
-from flow_assembler.components.copying import quick_copies
 from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.policy import Source
+from flow_assembler.runtime.classes import build_class
+from flow_assembler.runtime.copying import quick_copies
 
 
 class _OurVertex(Vertex):

@@ -13,9 +13,9 @@ from typing import NoReturn
 import orjson
 import psutil
 
-from flow_assembler import collector
-from flow_assembler.components.construction import TrialGraph, construct
-from flow_assembler.components.tampering import Baseline
+from flow_assembler.isolation import collector
+from flow_assembler.runtime.construction import TrialGraph, construct
+from flow_assembler.runtime.tampering import Baseline
 from flow_assembler.settings import Settings
 
 PR_SET_PDEATHSIG = 1

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from flow_assembler.components.template import FORK
+from flow_assembler.isolation.fork_server import FORK
 from flow_assembler.model.base import to_json
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.construction import Answer, Finding

@@ -12,10 +12,7 @@ from lfx.services.deps import get_settings_service
 from lfx.utils.file_path_security import LocalFileAccessError, is_local_file_access_restricted
 from lfx.utils.flow_validation import revalidate_public_executable_flow
 
-from flow_assembler.components.catalog import load_catalog, load_policy
-from flow_assembler.components.faults import explain
-from flow_assembler.components.live_graph import LiveGraph
-from flow_assembler.components.storage import FolderStorage
+from flow_assembler.catalog.components import load_catalog, load_policy
 from flow_assembler.model.base import clone
 from flow_assembler.model.diagnostics import label
 from flow_assembler.model.errors import ArgumentError, RestoreError
@@ -23,6 +20,9 @@ from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.redaction import scrub, secrets_of
 from flow_assembler.pipeline.params import is_file_field
 from flow_assembler.pipeline.policy import BlockLists, Source
+from flow_assembler.runtime.faults import explain
+from flow_assembler.runtime.live_graph import LiveGraph
+from flow_assembler.runtime.storage import FolderStorage
 from flow_assembler.settings import Settings, env_name, load_settings
 
 

@@ -16,10 +16,10 @@ from pathlib import Path
 import orjson
 import psutil
 
-from flow_assembler.components import child
-from flow_assembler.components.preloading import Preloader
-from flow_assembler.components.tampering import Baseline
-from flow_assembler.components.template import FORK, READY
+from flow_assembler.isolation import child
+from flow_assembler.isolation.fork_server import FORK, READY
+from flow_assembler.runtime.preloading import Preloader
+from flow_assembler.runtime.tampering import Baseline
 from flow_assembler.settings import Settings
 
 

@@ -13,6 +13,6 @@ def restore(
 
     Raises `RestoreError` if a source is damaged or not allowed, a file is not the user's, or a constructor fails.
     """
-    from flow_assembler.components import runnable
+    from flow_assembler.runtime import runnable
 
     return runnable.restore(graph, user_id, flow_id, settings)

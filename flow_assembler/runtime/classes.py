@@ -11,9 +11,9 @@ from cachetools import LRUCache, cached
 from langchain_core.vectorstores import VectorStore
 from lfx.custom import annotation_validation, legacy_storage_compat, validate
 
-from flow_assembler.components.compiler import Compiled, Import, compile_source
-from flow_assembler.components.imports import run_imports
 from flow_assembler.pipeline.policy import Source
+from flow_assembler.runtime.compiler import Compiled, Import, compile_source
+from flow_assembler.runtime.imports import run_imports
 
 # lfx runs components in a copy of this module's globals, and saved code has come to rely on the names there.
 _LFX_GLOBALS = dict(vars(validate))

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from flow_assembler.components import installation
+from flow_assembler.catalog import installation
 from flow_assembler.pipeline.policy import Policy, Source
 from flow_assembler.settings import Settings
 

@@ -1,4 +1,4 @@
-"""Starts and stops the template process, from which children are forked. See `template_main`."""
+"""Starts and stops the template process, from which children are forked. See `fork_server_main`."""
 
 import os
 import re
@@ -51,7 +51,7 @@ class Template:
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(self.address))
             listener.listen(128)
-            module = f"{__package__}.template_main"
+            module = f"{__package__}.fork_server_main"
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, self.address, str(listener.fileno())],
                 stdin=subprocess.PIPE,

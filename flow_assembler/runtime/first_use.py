@@ -1,8 +1,8 @@
 """Constructs a component of our own, so that what lfx does on first use is not charged to a job."""
 
-from flow_assembler.components.classes import build_class
-from flow_assembler.components.construction import TrialGraph
 from flow_assembler.pipeline.policy import Source
+from flow_assembler.runtime.classes import build_class
+from flow_assembler.runtime.construction import TrialGraph
 
 _CODE = """
 from lfx.custom import Component

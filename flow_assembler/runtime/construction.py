@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas
 
-from flow_assembler.components.faults import explain
-from flow_assembler.components.live_graph import LiveGraph
-from flow_assembler.components.storage import FolderStorage
 from flow_assembler.model.construction import Answer, Finding
 from flow_assembler.model.diagnostics import quote, suggest
 from flow_assembler.model.graph import Component, Json
 from flow_assembler.pipeline.values import convert
+from flow_assembler.runtime.faults import explain
+from flow_assembler.runtime.live_graph import LiveGraph
+from flow_assembler.runtime.storage import FolderStorage
 
 
 class TrialGraph(LiveGraph):

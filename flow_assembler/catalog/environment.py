@@ -7,7 +7,7 @@ import site
 from contextlib import suppress
 from pathlib import Path
 
-from flow_assembler.components import installation
+from flow_assembler.catalog import installation
 from flow_assembler.model.base import to_json
 from flow_assembler.settings import Settings
 from flow_assembler.version import FORMAT, __version__

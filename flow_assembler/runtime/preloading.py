@@ -5,12 +5,12 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-from flow_assembler import collector
-from flow_assembler.components.catalog import load_catalog
-from flow_assembler.components.classes import installed_replacement, prepare
-from flow_assembler.components.compiler import compile_source
-from flow_assembler.components.rehearsal import rehearse
+from flow_assembler.catalog.components import load_catalog
+from flow_assembler.isolation import collector
 from flow_assembler.pipeline.policy import Source
+from flow_assembler.runtime.classes import installed_replacement, prepare
+from flow_assembler.runtime.compiler import compile_source
+from flow_assembler.runtime.first_use import rehearse
 from flow_assembler.settings import Settings, env_name
 
 _RUNTIME_PACKAGES = ("lfx.", "langflow.", "langchain.", "langchain_core.", "langchain_classic.")
