@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.store import work
-from flow_assembler.store.links import Link
+from flow_assembler.store.connections import Link
 
 
 class LeaseKeeper:

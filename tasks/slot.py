@@ -6,7 +6,7 @@ from typing import Protocol
 from flow_assembler.isolation.isolator import Isolator
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
-from flow_assembler.store.links import Link
+from flow_assembler.store.connections import Link
 from tasks.lease import LeaseKeeper
 
 

@@ -14,8 +14,8 @@ from prometheus_client.registry import Collector
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.outcomes import Event, Reason, Status
-from flow_assembler.store import survey
-from flow_assembler.store.links import Link
+from flow_assembler.store import status as survey
+from flow_assembler.store.connections import Link
 from worker.health import Health
 
 _NAME = "flow_assembler_"

@@ -19,7 +19,7 @@ from typing import IO
 from flow_assembler.model.errors import RedisUnavailableError, SettingsError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder, private_socket
-from flow_assembler.store.links import Link
+from flow_assembler.store.connections import Link
 from flow_assembler.store.operations import ask
 
 INSTALL_HINT = f"Install Redis 7 or later (Debian: `apt install redis-server`), or set {env_name('redis_url')}."

@@ -15,7 +15,7 @@ from flow_assembler.isolation.fork_server import Template
 from flow_assembler.model.errors import ChildUnavailableError, RedisRefusedError
 from flow_assembler.settings import Settings
 from flow_assembler.store import address
-from flow_assembler.store.links import Link
+from flow_assembler.store.connections import Link
 from flow_assembler.store.workers import Worker
 from flow_assembler.version import __version__
 from tasks import slot

@@ -5,8 +5,9 @@ import threading
 from contextlib import suppress
 
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import streams, survey, work, workers
-from flow_assembler.store.links import Link
+from flow_assembler.store import status as survey
+from flow_assembler.store import streams, work, workers
+from flow_assembler.store.connections import Link
 from flow_assembler.store.operations import Deadline
 from worker.health import Health
 from worker.metrics import Metrics

@@ -12,7 +12,7 @@ from uuid import uuid4
 from flow_assembler.model.errors import FlowAssemblerError, UnavailableError
 from flow_assembler.settings import MIB, Settings
 from flow_assembler.store import jobs
-from flow_assembler.store.links import Link
+from flow_assembler.store.connections import Link
 from flow_assembler.store.operations import Deadline
 
 _log = logging.getLogger("flow_assembler.langflow")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from flow_assembler.client.warmup import Order
 from flow_assembler.flows.files import read_flows
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import Tenant
-from flow_assembler.warming import Order
 from worker import private_redis
 from worker.cli import terminal
 from worker.cli.checking import check

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 
 from flow_assembler.settings import Settings
-from flow_assembler.store.links import Link
+from flow_assembler.store.connections import Link
 from worker.private_redis import private_redis
 
 

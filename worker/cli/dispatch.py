@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
-from flow_assembler.lookup import outcome_of
+from flow_assembler.client.lookup import outcome_of
+from flow_assembler.client.warmup import Order
 from flow_assembler.model.errors import (
     FlowError,
     NoWorkerError,
@@ -14,10 +15,10 @@ from flow_assembler.model.errors import (
 )
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import MIB, Settings
-from flow_assembler.store import address, jobs, survey
-from flow_assembler.store.links import Link
+from flow_assembler.store import address, jobs
+from flow_assembler.store import status as survey
+from flow_assembler.store.connections import Link
 from flow_assembler.store.operations import Deadline
-from flow_assembler.warming import Order
 from worker.cli.connecting import connected
 from worker.cli.temporary_worker import TemporaryWorker
 

@@ -1,7 +1,7 @@
 """`drop`: a flow, a tenant or a consumer group."""
 
 from flow_assembler.settings import Settings
-from flow_assembler.store import dropping
+from flow_assembler.store import removal as dropping
 from flow_assembler.store.keys import Tenant
 from worker.cli import terminal
 from worker.cli.connecting import connected

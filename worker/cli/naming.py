@@ -4,8 +4,8 @@ import re
 
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.store import cache
+from flow_assembler.store.connections import Link
 from flow_assembler.store.keys import Tenant
-from flow_assembler.store.links import Link
 
 NOT_FOUND_HINT = "Is --tenant right? A hash needs at least 8 digits."
 

@@ -3,8 +3,8 @@
 import os
 from itertools import islice
 
+from flow_assembler.client.lookup import outcome_of
 from flow_assembler.flows.files import read_flows
-from flow_assembler.lookup import outcome_of
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact

@@ -8,7 +8,8 @@ from rich.table import Table
 
 from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings
-from flow_assembler.store import address, survey
+from flow_assembler.store import address
+from flow_assembler.store import status as survey
 from worker.cli import terminal
 from worker.cli.connecting import connected
 from worker.cli.terminal import count, line

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 
 from cachetools import TTLCache
 
+from flow_assembler.client.warmup import Order, orders_for_files
 from flow_assembler.flows.files import read_flows
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import Tenant
-from flow_assembler.warming import Order, orders_for_files
 from worker.cli import terminal
 from worker.cli.dispatch import Dispatcher, dispatcher
 from worker.cli.reporting import Tally, count_for_the_bar
@@ -27,8 +27,8 @@ def warm(
     with ExitStack() as stack:
         if url:
             # httpx takes a while to import, and no other command needs it.
-            from flow_assembler.langflow.catching_up import orders_for_server
-            from flow_assembler.langflow.server import LangflowServer
+            from flow_assembler.langflow.rest_api import LangflowServer
+            from flow_assembler.langflow.rest_warmup import orders_for_server
 
             server = stack.enter_context(closing(LangflowServer(url, settings)))
         queue = stack.enter_context(dispatcher(settings))

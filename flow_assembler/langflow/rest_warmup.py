@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator
 from uuid import UUID
 
+from flow_assembler.client.warmup import Order, hash_of, look_up
 from flow_assembler.flows.files import FlowFile
+from flow_assembler.langflow.rest_api import Fetched, Header, LangflowServer
 from flow_assembler.langflow.revisions import SECOND, end_of_second, revision_at, start_of_second
-from flow_assembler.langflow.server import Fetched, Header, LangflowServer
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.store import fetches, jobs
-from flow_assembler.store.links import Link
-from flow_assembler.warming import Order, hash_of, look_up
+from flow_assembler.store.connections import Link
 
 # A save takes its time before it commits. Until this much later, another may still turn up under the same second.
 _SETTLED_AFTER = 5 * SECOND

@@ -6,13 +6,13 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 from pydantic import PrivateAttr
 
+from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
-from flow_assembler.lookup import look_up_or_assemble
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings, load_settings
 from flow_assembler.store import cache, jobs
+from flow_assembler.store.connections import Link
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
-from flow_assembler.store.links import Link
 from flow_assembler.store.streams import Entry, Subscription
 
 # A job's own limit, and a minute in the queue.

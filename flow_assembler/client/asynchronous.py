@@ -4,14 +4,19 @@ from collections.abc import AsyncIterator, Awaitable, Collection
 from functools import partial
 from typing import Self
 
-from flow_assembler.client import DEFAULT_CLAIM_AFTER_SECONDS, DEFAULT_TIMEOUT_SECONDS, Delivery, client_settings
+from flow_assembler.client.blocking import (
+    DEFAULT_CLAIM_AFTER_SECONDS,
+    DEFAULT_TIMEOUT_SECONDS,
+    Delivery,
+    client_settings,
+)
+from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
-from flow_assembler.lookup import look_up_or_assemble
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings
 from flow_assembler.store import cache, jobs
+from flow_assembler.store.connections import AsyncLink
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
-from flow_assembler.store.links import AsyncLink
 from flow_assembler.store.streams import Entry, Subscription
 
 

@@ -8,8 +8,8 @@ from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.store import cache
+from flow_assembler.store.connections import Link
 from flow_assembler.store.keys import Tenant
-from flow_assembler.store.links import Link
 
 
 class Order(NamedTuple):
