@@ -11,7 +11,7 @@ from tests.builder import chain
 from tests.harness.commands import lines, run, write
 from tests.harness.processes import BIN, ROOT, LocalProcess, environment, eventually, free_port, is_gone
 from tests.harness.servers import Worker, ended
-from worker.private_redis import private_redis
+from worker.local.private_redis import private_redis
 
 FLOWS = ROOT / "examples" / "flows"
 

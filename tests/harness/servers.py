@@ -8,7 +8,7 @@ import redis
 
 from flow_assembler import Client, Event, Settings
 from tests.harness.processes import BIN, LocalProcess, environment, free_port
-from worker.private_redis import server_program
+from worker.local.private_redis import server_program
 
 PREFIX = "flow-assembler"
 _PERMANENT = {

@@ -4,8 +4,8 @@ import io
 import sys
 
 from flow_assembler.model.errors import FlowAssemblerError
-from worker.cli import terminal
-from worker.cli.commands import app
+from worker.cli.app import app
+from worker.cli.output import terminal
 from worker.exit_status import exit_status
 
 

@@ -19,8 +19,8 @@ from flow_assembler.store import address, jobs
 from flow_assembler.store import status as survey
 from flow_assembler.store.connections import Link
 from flow_assembler.store.operations import Deadline
-from worker.cli.connecting import connected
-from worker.cli.temporary_worker import TemporaryWorker
+from worker.cli.connection import connected
+from worker.local.temporary_worker import TemporaryWorker
 
 # Enough to keep many workers busy, and little enough to leave Redis's memory to others.
 _MOST_JOBS = 64

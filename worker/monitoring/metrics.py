@@ -16,7 +16,7 @@ from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.outcomes import Event, Reason, Status
 from flow_assembler.store import status as survey
 from flow_assembler.store.connections import Link
-from worker.health import Health
+from worker.monitoring.health import Health
 
 _NAME = "flow_assembler_"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)

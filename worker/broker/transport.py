@@ -13,8 +13,8 @@ from kombu.transport import redis as kombu_redis
 from flow_assembler.settings import Settings
 from flow_assembler.store import address
 from flow_assembler.store.keys import queue_key, wake_key
-from worker.health import Health
-from worker.queue_order import QueueOrder
+from worker.broker.queue_order import QueueOrder
+from worker.monitoring.health import Health
 
 _WAKE_TTL_SECONDS = 5
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from flow_assembler.model.diagnostics import shorten
 from flow_assembler.model.graph import Edge, Graph
-from worker.cli.terminal import plain
+from worker.cli.output.terminal import plain
 
 _CYCLE_COLOUR = "#d62728"
 _LONGEST_LABEL = 60

@@ -9,7 +9,14 @@ from typer import Argument, Exit, Option
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.settings import env_name, load_settings
 from flow_assembler.version import __version__
-from worker.cli import assembling, checking, dropping, following, serving, showing, surveying, warming
+from worker.cli.commands import assemble as assembling
+from worker.cli.commands import check as checking
+from worker.cli.commands import drop as dropping
+from worker.cli.commands import results as following
+from worker.cli.commands import show as showing
+from worker.cli.commands import status as surveying
+from worker.cli.commands import warm as warming
+from worker.cli.commands import worker as serving
 
 app = typer.Typer(
     add_completion=False,

@@ -11,9 +11,9 @@ from flow_assembler.flows.files import read_flows
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import Tenant
-from worker.cli import terminal
 from worker.cli.dispatch import Dispatcher, dispatcher
-from worker.cli.reporting import Tally, count_for_the_bar
+from worker.cli.output import terminal
+from worker.cli.output.tally import Tally, count_for_the_bar
 
 _RETRY_UNCACHED_SECONDS = 600
 

@@ -3,9 +3,9 @@
 from flow_assembler.settings import Settings
 from flow_assembler.store import removal as dropping
 from flow_assembler.store.keys import Tenant
-from worker.cli import terminal
-from worker.cli.connecting import connected
-from worker.cli.naming import NOT_FOUND_HINT, hash_meant_by
+from worker.cli.connection import connected
+from worker.cli.output import terminal
+from worker.cli.short_hashes import NOT_FOUND_HINT, hash_meant_by
 from worker.exit_status import FLOW_AT_FAULT, OK
 
 

@@ -14,7 +14,7 @@ from flow_assembler.model.outcomes import Outcome
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import DEFAULT_TENANT
-from worker.cli.reporting import Tally, count_for_the_bar
+from worker.cli.output.tally import Tally, count_for_the_bar
 
 
 def check(settings: Settings, paths: Sequence[str], *, instantiate: bool, strict: bool, as_json: bool) -> int:

@@ -19,11 +19,11 @@ from flow_assembler.store.connections import Link
 from flow_assembler.store.workers import Worker
 from flow_assembler.version import __version__
 from tasks import slot
-from worker import probes
-from worker.health import Health
-from worker.metrics import Metrics
-from worker.private_redis import private_redis
-from worker.upkeep import Upkeep
+from worker.broker.upkeep import Upkeep
+from worker.local.private_redis import private_redis
+from worker.monitoring import probes
+from worker.monitoring.health import Health
+from worker.monitoring.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 

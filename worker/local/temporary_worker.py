@@ -10,7 +10,7 @@ from flow_assembler.model.errors import NoWorkerError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder
 from flow_assembler.store.operations import Deadline
-from worker.cli import terminal
+from worker.cli.output import terminal
 
 _START_SECONDS = 60
 _STOP_SECONDS = 5

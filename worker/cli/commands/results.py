@@ -3,9 +3,9 @@
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store.streams import Tail
-from worker.cli import terminal
-from worker.cli.connecting import connected
-from worker.cli.verdicts import verdict
+from worker.cli.connection import connected
+from worker.cli.output import terminal
+from worker.cli.output.verdicts import verdict
 
 
 def results(settings: Settings, last: int, tenant: str | None, *, follow: bool, as_json: bool) -> None:

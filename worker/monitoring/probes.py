@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 
 from flow_assembler.model.errors import SettingsError
 from flow_assembler.settings import env_name
-from worker.health import Health
+from worker.monitoring.health import Health
 
 
 def listen(host: str, port: int, health: Health, registry: CollectorRegistry) -> ThreadingHTTPServer:

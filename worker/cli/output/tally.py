@@ -12,8 +12,8 @@ from flow_assembler.flows.files import FlowFile, read_flows
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings
-from worker.cli import terminal
-from worker.cli.verdicts import verdict
+from worker.cli.output import terminal
+from worker.cli.output.verdicts import verdict
 from worker.exit_status import FLOW_AT_FAULT, OK
 
 

@@ -9,8 +9,8 @@ from celery import bootsteps, signals
 from celery.concurrency.prefork import TaskPool
 
 from flow_assembler.model.errors import FlowAssemblerError, SettingsError
+from worker.broker.services import Services
 from worker.exit_status import exit_status
-from worker.services import Services
 
 logger = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings
 from flow_assembler.store import cache, jobs
 from flow_assembler.store.keys import Tenant
-from worker.cli import diagrams, terminal
-from worker.cli.checking import local_assembler
-from worker.cli.connecting import connected
-from worker.cli.naming import NOT_FOUND_HINT, hash_meant_by
-from worker.cli.outline import outline
-from worker.cli.verdicts import diagnostics, verdict
+from worker.cli.commands.check import local_assembler
+from worker.cli.connection import connected
+from worker.cli.output import diagrams, terminal
+from worker.cli.output.outline import outline
+from worker.cli.output.verdicts import diagnostics, verdict
+from worker.cli.short_hashes import NOT_FOUND_HINT, hash_meant_by
 from worker.exit_status import FLOW_AT_FAULT, OK
 
 _PICTURES = {"mermaid": diagrams.mermaid, "dot": diagrams.dot}

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager, nullcontext
 
 from flow_assembler.settings import Settings
 from flow_assembler.store.connections import Link
-from worker.private_redis import private_redis
+from worker.local.private_redis import private_redis
 
 
 @contextmanager

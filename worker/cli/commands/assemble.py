@@ -6,11 +6,11 @@ from flow_assembler.client.warmup import Order
 from flow_assembler.flows.files import read_flows
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import Tenant
-from worker import private_redis
-from worker.cli import terminal
-from worker.cli.checking import check
+from worker.cli.commands.check import check
 from worker.cli.dispatch import dispatcher
-from worker.cli.reporting import Tally, count_for_the_bar
+from worker.cli.output import terminal
+from worker.cli.output.tally import Tally, count_for_the_bar
+from worker.local import private_redis
 
 
 def assemble(settings: Settings, paths: Sequence[str], tenant: Tenant, *, as_json: bool) -> int:

@@ -11,7 +11,7 @@ from flow_assembler.settings import env_name
 def serve(flags: Mapping[str, object], *, until_input_ends: bool) -> None:
     # The app reads its settings on import, as it must for `celery -A worker`.
     os.environ.update({env_name(name): str(value) for name, value in flags.items() if value is not None})
-    from worker.celery import app
+    from worker.broker.app import app
 
     if until_input_ends:
         threading.Thread(target=_stop_when_input_ends, daemon=True).start()

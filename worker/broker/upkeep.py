@@ -9,8 +9,8 @@ from flow_assembler.store import status as survey
 from flow_assembler.store import streams, work, workers
 from flow_assembler.store.connections import Link
 from flow_assembler.store.operations import Deadline
-from worker.health import Health
-from worker.metrics import Metrics
+from worker.monitoring.health import Health
+from worker.monitoring.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 

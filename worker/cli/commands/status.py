@@ -10,9 +10,9 @@ from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings
 from flow_assembler.store import address
 from flow_assembler.store import status as survey
-from worker.cli import terminal
-from worker.cli.connecting import connected
-from worker.cli.terminal import count, line
+from worker.cli.connection import connected
+from worker.cli.output import terminal
+from worker.cli.output.terminal import count, line
 
 
 def status(settings: Settings, *, as_json: bool) -> None:

@@ -1,0 +1,58 @@
+"""The Celery app. `celery -A worker worker` finds it here."""
+
+from urllib.parse import quote
+
+from celery import Celery, signals
+from kombu import Queue
+
+import tasks.task  # noqa: F401  Registers the task.
+from flow_assembler.isolation.child_handle import LONGEST_START_SECONDS
+from flow_assembler.settings import load_settings
+from flow_assembler.store import address
+from flow_assembler.store.keys import queue_key
+from worker.broker.bootsteps import ServicesStep
+from worker.monitoring import logs
+from worker.monitoring.health import Health
+
+logs.configure("WARNING")  # Reading the settings may warn.
+settings = load_settings()
+health = Health(settings.stall_seconds)
+
+# The transport connects by our settings. Celery only prints this URL, so it holds no password.
+_shown_url = "redis://" + quote(address.describe(settings), safe="")
+
+app = Celery("flow-assembler", backend="disabled", set_as_current=False)
+app.conf.update(
+    broker_read_url=_shown_url,
+    broker_write_url=_shown_url,
+    broker_transport="worker.broker.transport:Transport",
+    broker_transport_options={"settings": settings, "health": health},
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    accept_content=["json"],
+    # Declaring a queue writes a key, which a full Redis would refuse.
+    task_queues=[Queue(queue_key(settings.prefix, name), alias=name, no_declare=True) for name in settings.queues],
+    task_default_queue=queue_key(settings.prefix, settings.queues[0]),
+    task_create_missing_queues=False,
+    # For a pool process that hangs outside component code. A flow may be constructed three times in one job.
+    task_time_limit=3 * settings.job_timeout_seconds + 2 * LONGEST_START_SECONDS,
+    worker_consumer="worker.broker.consumer:EagerConsumer",
+    worker_concurrency=settings.concurrency,
+    worker_disable_prefetch=True,
+    worker_prefetch_multiplier=1,
+    # With it on, Celery 5.7.0 exits if Redis restarts during a job. This costs `celery inspect`.
+    worker_enable_remote_control=False,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+    worker_enable_prefetch_count_reduction=False,
+    worker_proc_alive_timeout=60,
+    worker_lost_wait=1,
+)
+app.steps["worker"].add(ServicesStep)
+
+
+def _configure_logging(**_: object) -> None:
+    logs.configure(settings.log_level)
+
+
+signals.celeryd_init.connect(_configure_logging)  # Early, for the warnings of start-up.
+signals.setup_logging.connect(_configure_logging)
