@@ -4,8 +4,7 @@ Importing it loads neither lfx nor Celery.
 """
 
 from flow_assembler.assembly import assemble
-from flow_assembler.client.asynchronous import AsyncClient
-from flow_assembler.client.blocking import Client, Delivery
+from flow_assembler.client import AsyncClient, Client, Delivery
 from flow_assembler.flows.canonical import flow_hash
 from flow_assembler.flows.files import FlowFile, read_flows
 from flow_assembler.model.diagnostics import Diagnostic

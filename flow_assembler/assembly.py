@@ -6,7 +6,7 @@ from functools import cache, partial
 from flow_assembler.catalog.components import load_policy
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
 from flow_assembler.flows.reading import Flow
-from flow_assembler.model.construction import Answer, Finding
+from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.diagnostics import Report, label, shorten
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.graph import Graph
@@ -17,11 +17,11 @@ from flow_assembler.pipeline import build_structure
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.settings import Settings, load_settings
 
-# Constructs the vertices that have code. After an answer with no verdict it may leave out the rest.
-Instantiator = Callable[[Graph, Mapping[str, Node]], Mapping[str, Answer]]
+# Constructs the vertices that have code. After a construction with no verdict it may leave out the rest.
+Instantiator = Callable[[Graph, Mapping[str, Node]], Mapping[str, Construction]]
 
 _LONGEST_CAUSE = 600
-_NO_CODE = Finding(
+_NO_CODE = DiagnosticDraft(
     code="missing-code",
     cause="holds no code, as in flows saved before Langflow 1.0",
     hint="Replace it with a current component in Langflow.",
@@ -42,7 +42,7 @@ def assemble_with(flow: Flow, settings: Settings, instantiator: Instantiator | N
     try:
         canonical = canonicalize(flow, settings)
     except FlowError as error:
-        return Outcome.judge([error.diagnostic])
+        return Outcome.from_diagnostics([error.diagnostic])
     return assemble_canonical(canonical, settings, instantiator, Stopwatch()).named(canonical.name)
 
 
@@ -53,7 +53,7 @@ def assemble_canonical(
     if graph and instantiator:
         graph = _with_components(graph, instantiator(graph, nodes), report)
         watch.lap("instantiate")
-    return Outcome.judge(report, flow.hash, graph)
+    return Outcome.from_diagnostics(report, flow.hash, graph)
 
 
 def vertices_with_code(graph: Graph) -> list[str]:
@@ -61,7 +61,7 @@ def vertices_with_code(graph: Graph) -> list[str]:
 
 
 def _in_this_process(settings: Settings) -> Instantiator:
-    def instantiate(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Answer]:
+    def instantiate(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Construction]:
         from flow_assembler.runtime.construction import TrialGraph, construct  # Imports lfx.
 
         vertex_ids = vertices_with_code(graph)
@@ -71,17 +71,17 @@ def _in_this_process(settings: Settings) -> Instantiator:
     return instantiate
 
 
-def _with_components(graph: Graph, answers: Mapping[str, Answer], report: Report) -> Graph:
-    secrets = secrets_of(graph) if any(answer.findings for answer in answers.values()) else set()
+def _with_components(graph: Graph, constructions: Mapping[str, Construction], report: Report) -> Graph:
+    secrets = secrets_of(graph) if any(construction.diagnostics for construction in constructions.values()) else set()
     hide = cache(partial(scrub, secrets=secrets))  # Vertices with one source tend to fail with one message.
     vertices = []
-    unanswered = Answer()
+    nothing = Construction()
     for vertex in graph.vertices:
-        answer = answers.get(vertex.id, unanswered)
-        for finding in answer.findings if vertex.source_sha256 else [_NO_CODE]:
-            cause = shorten(hide(finding.cause), _LONGEST_CAUSE).rstrip(".")
+        construction = constructions.get(vertex.id, nothing)
+        for draft in construction.diagnostics if vertex.source_sha256 else [_NO_CODE]:
+            cause = shorten(hide(draft.cause), _LONGEST_CAUSE).rstrip(".")
             message = f"{label(vertex.display_name, vertex.id)} {cause}."
-            hint = finding.hint and hide(finding.hint)
-            report.add(finding.code, message, hint, vertex_id=vertex.id, field=finding.field, line=finding.line)
-        vertices.append(vertex.model_copy(update={"component": answer.component}))
+            hint = draft.hint and hide(draft.hint)
+            report.add(draft.code, message, hint, vertex_id=vertex.id, field=draft.field, line=draft.line)
+        vertices.append(vertex.model_copy(update={"component": construction.component}))
     return graph.model_copy(update={"vertices": vertices})

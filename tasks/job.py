@@ -30,7 +30,7 @@ class _Result:
 
 def run_job(slot: Slot, ref: str) -> None:
     try:
-        if job := slot.link.run(work.claim(slot.settings, ref)):
+        if job := slot.connection.run(work.claim(slot.settings, ref)):
             with slot.leases.holding(job):
                 watch = Stopwatch()
                 if result := _attempt(slot, job, watch):
@@ -57,7 +57,7 @@ def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
         watch.lap("read")
         return _assemble(slot, job, flow, watch)
     except FlowError as error:
-        return _Result(Outcome.judge([error.diagnostic]))
+        return _Result(Outcome.from_diagnostics([error.diagnostic]))
     except Exception as error:
         if isinstance(error, UnavailableError) and not isinstance(error, ChildUnavailableError):
             raise
@@ -70,14 +70,14 @@ def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
 
 
 def _read(slot: Slot, job: work.Job) -> CanonicalFlow:
-    if (payload := slot.link.run(work.read_payload(job))) is None:
+    if (payload := slot.connection.run(work.read_payload(job))) is None:
         hint = "Set `maxmemory-policy` to volatile-lru, and submit the flow again."
         raise FlowError(diagnose("internal-error", "The job's payload is gone from Redis.", hint))
     return canonicalize(payload, slot.settings)
 
 
 def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) -> _Result | None:
-    settings, run = slot.settings, slot.link.run
+    settings, run = slot.settings, slot.connection.run
     hit = run(cache.read_outcome(settings, job.tenant, flow.hash, slot.environment))
     if not hit:
         role = run(work.lead(settings, job, slot.environment, flow.hash))
@@ -99,12 +99,12 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
 
 
 def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:
-    return _Result(Outcome.judge([diagnose(code, message, hint)], flow_hash))
+    return _Result(Outcome.from_diagnostics([diagnose(code, message, hint)], flow_hash))
 
 
 def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> None:
     event = _event(job, result, slot.environment, watch)
-    ending = slot.link.run(work.finish(slot.settings, job, event, result.to_cache))
+    ending = slot.connection.run(work.finish(slot.settings, job, event, result.to_cache))
     context = {name: getattr(event, name) for name in ("job_id", "flow_hash", "flow_id", "tenant", "reason")}
     if ending == "gone":
         logger.info("The job had ended already.", extra=context | {"action": "job_repeated"})

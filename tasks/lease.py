@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.store import work
-from flow_assembler.store.connections import Link
+from flow_assembler.store.connections import Connection
 
 
 class LeaseKeeper:
-    def __init__(self, link: Link, on_beat: Callable[[], None]) -> None:
-        self._link, self._on_beat = link, on_beat
+    def __init__(self, connection: Connection, on_beat: Callable[[], None]) -> None:
+        self._connection, self._on_beat = connection, on_beat
         self._job: work.Job | None = None
         threading.Thread(target=self._keep, name="lease", daemon=True).start()
 
@@ -25,10 +25,10 @@ class LeaseKeeper:
             self._job = None
 
     def _keep(self) -> None:
-        settings = self._link.settings
+        settings = self._connection.settings
         while True:
             time.sleep(min(settings.lease_seconds, settings.stall_seconds) / 5)
             if job := self._job:
                 self._on_beat()
                 with suppress(UnavailableError):
-                    self._link.run(work.renew(settings, job))
+                    self._connection.run(work.renew(settings, job))

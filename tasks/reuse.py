@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from flow_assembler.assembly import vertices_with_code
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.base import to_json
-from flow_assembler.model.construction import Answer
+from flow_assembler.model.construction import Construction
 from flow_assembler.model.graph import Graph
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.store import cache
@@ -23,19 +23,23 @@ class ReusingInstantiator:
         self.instantiated = self.reused = 0
         self.to_cache: dict[str, bytes] = {}
 
-    def __call__(self, graph: Graph, nodes: Mapping[str, Node]) -> dict[str, Answer]:
+    def __call__(self, graph: Graph, nodes: Mapping[str, Node]) -> dict[str, Construction]:
         slot, job, wanted = self._slot, self._job, vertices_with_code(graph)
         digests = _digests(graph, nodes) if slot.settings.reuse_instances else {}
-        known = slot.link.run(cache.read_answers(job.keys, slot.environment, digests))
+        known = slot.connection.run(cache.read_constructions(job.keys, slot.environment, digests))
         clock = JobClock(slot.settings)
         fresh = slot.isolator.construct(graph, [each for each in wanted if each not in known], job.tenant, clock)
-        if any(answer.patched_runtime for answer in fresh.values()):
+        if any(construction.patched_runtime for construction in fresh.values()):
             # The patch reaches the other vertices, so their answers hold for this flow alone.
             if known:
                 known, fresh = {}, slot.isolator.construct(graph, wanted, job.tenant, clock)
         else:
-            sound = {digests[each]: answer for each, answer in fresh.items() if digests and not answer.is_faulty}
-            self.to_cache = cache.answer_values(job.keys, slot.environment, sound)
+            sound = {
+                digests[each]: construction
+                for each, construction in fresh.items()
+                if digests and not construction.is_faulty
+            }
+            self.to_cache = cache.construction_values(job.keys, slot.environment, sound)
         self.instantiated, self.reused = len(fresh), len(known)
         return known | fresh
 

@@ -6,7 +6,7 @@ from typing import Protocol
 from flow_assembler.isolation.isolator import Isolator
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
-from flow_assembler.store.connections import Link
+from flow_assembler.store.connections import Connection
 from tasks.lease import LeaseKeeper
 
 
@@ -19,12 +19,12 @@ class Observer(Protocol):
 
 
 class Slot:
-    def __init__(self, settings: Settings, environment: str, template: Path, observer: Observer) -> None:
+    def __init__(self, settings: Settings, environment: str, fork_server: Path, observer: Observer) -> None:
         self.settings, self.environment, self.observer = settings, environment, observer
         # Rides out a restart of Redis. After a lease's time there is no point: the job is another's by then.
-        self.link = Link(settings, patience=max(settings.lease_seconds, settings.redis_timeout_seconds))
-        self.isolator = Isolator(template, settings, observer.child_replaced)
-        self.leases = LeaseKeeper(Link(settings, patience=0), observer.still_working)
+        self.connection = Connection(settings, patience=max(settings.lease_seconds, settings.redis_timeout_seconds))
+        self.isolator = Isolator(fork_server, settings, observer.child_replaced)
+        self.leases = LeaseKeeper(Connection(settings, patience=0), observer.still_working)
 
 
 _current: list[Slot] = []

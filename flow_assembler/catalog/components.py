@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flow_assembler.catalog import installation
-from flow_assembler.pipeline.policy import Policy, Source
+from flow_assembler.model.source import Source
+from flow_assembler.pipeline.policy import Policy
 from flow_assembler.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ _EARLY_NAMES = {
 }
 
 
-class _Entry(NamedTuple):
+class _Installed(NamedTuple):
     name: str
     class_name: str
     display_name: str | None
@@ -55,9 +56,7 @@ class InstalledCatalog:
 
     @cached_property
     def code_interpreters(self) -> frozenset[str]:
-        from lfx.utils.flow_validation import CODE_EXECUTION_COMPONENT_TYPES
-
-        return frozenset(CODE_EXECUTION_COMPONENT_TYPES)
+        return frozenset(installation.lfx_set("utils/flow_validation.py", "CODE_EXECUTION_COMPONENT_TYPES"))
 
     @property
     def shipped(self) -> list[Source]:
@@ -79,9 +78,9 @@ class InstalledCatalog:
         return self.is_shipped(sha256) or sha256 in self._added_digests
 
     @cached_property
-    def _index(self) -> list[_Entry]:
+    def _index(self) -> list[_Installed]:
         return [
-            _Entry(
+            _Installed(
                 name,
                 component["metadata"].get("component_class_name") or name,
                 component.get("display_name"),
@@ -93,7 +92,7 @@ class InstalledCatalog:
         ]
 
     @cached_property
-    def _added(self) -> list[_Entry]:
+    def _added(self) -> list[_Installed]:
         paths = [*installation.bundle_files(), *installation.operator_files(self._settings)]
         return [entry for path in paths for entry in _read_entries(path)]
 
@@ -120,7 +119,7 @@ class InstalledCatalog:
         return exact, aliases
 
 
-def _read_entries(path: Path) -> Iterator[_Entry]:
+def _read_entries(path: Path) -> Iterator[_Installed]:
     """Finds a file's components without running it."""
     try:
         source = Source.of(path.read_text(encoding="utf-8-sig"))
@@ -131,7 +130,7 @@ def _read_entries(path: Path) -> Iterator[_Entry]:
     for node in tree.body:
         if isinstance(node, ast.ClassDef) and node.bases:
             name = _constant(node, "name") or node.name
-            yield _Entry(name, node.name, _constant(node, "display_name"), path.parent.name, source)
+            yield _Installed(name, node.name, _constant(node, "display_name"), path.parent.name, source)
 
 
 def _constant(owner: ast.ClassDef, name: str) -> str | None:

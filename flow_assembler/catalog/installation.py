@@ -1,5 +1,6 @@
 """Where lfx, its bundles and the operator keep component source. Nothing here imports them."""
 
+import ast
 import os
 from collections.abc import Iterator
 from importlib.metadata import entry_points
@@ -16,8 +17,16 @@ _DEFAULT_SEED_DIR = "/opt/langflow/bundles"
 
 
 def lfx_data(path: str) -> Any:
-    (folder,) = _package_folders("lfx")
-    return orjson.loads((folder / path).read_bytes())
+    return orjson.loads(_lfx_file(path))
+
+
+def lfx_set(path: str, name: str) -> Any:
+    """The members of a module's `name: ... = frozenset({...})`."""
+    for statement in ast.parse(_lfx_file(path)).body:
+        match statement:
+            case ast.AnnAssign(ast.Name(target), _, ast.Call(args=[members])) if target == name:
+                return ast.literal_eval(members)
+    raise LookupError(f"lfx/{path} does not define {name}.")
 
 
 def bundle_files() -> list[Path]:
@@ -31,6 +40,11 @@ def operator_files(settings: Settings) -> list[Path]:
     if settings.components_path and settings.allow_components_paths_override:
         folders += map(str.strip, settings.components_path.replace(",", os.pathsep).split(os.pathsep))
     return list(_python_files([Path(folder).expanduser() for folder in folders if folder]))
+
+
+def _lfx_file(path: str) -> bytes:
+    (folder,) = _package_folders("lfx")
+    return (folder / path).read_bytes()
 
 
 def _package_folders(module: str) -> list[Path]:

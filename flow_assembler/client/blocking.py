@@ -1,41 +1,22 @@
-"""The blocking client. `async_client` has the same calls; both only run the operations of `store`."""
+"""The blocking client. `AsyncClient` has the same calls; both only run the operations of `store`."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Self
 
-from pydantic import PrivateAttr
-
+from flow_assembler.client.delivery import Delivery
 from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings, load_settings
 from flow_assembler.store import cache, jobs
-from flow_assembler.store.connections import Link
+from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
-from flow_assembler.store.streams import Entry, Subscription
+from flow_assembler.store.streams import Message, Subscription
 
 # A job's own limit, and a minute in the queue.
 DEFAULT_TIMEOUT_SECONDS = 360
 DEFAULT_CLAIM_AFTER_SECONDS = 60
-
-Acknowledged = TypeVar("Acknowledged")
-
-
-class Delivery(Event, Generic[Acknowledged]):
-    """An event from `results`. Until it is acknowledged, it stays on its stream and may be delivered again."""
-
-    _acknowledge: Callable[[], Acknowledged] = PrivateAttr()
-
-    @classmethod
-    def of(cls, event: Event, acknowledge: Callable[[], Any]) -> Self:
-        delivery = cast(Self, cls.model_construct(**vars(event)))
-        delivery._acknowledge = acknowledge
-        return delivery
-
-    def ack(self) -> Acknowledged:
-        """From an `AsyncClient`, this is to be awaited."""
-        return self._acknowledge()
 
 
 def client_settings(redis_url: str | None, settings: Settings | None) -> Settings:
@@ -49,7 +30,7 @@ class Client:
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self.settings = client_settings(redis_url, settings)
-        self._link = Link(self.settings)
+        self._connection = Connection(self.settings)
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +39,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._link.close()
+        self._connection.close()
 
     def submit(
         self,
@@ -71,13 +52,13 @@ class Client:
         tenant: Tenant = None,
     ) -> str:
         """Enqueues the flow and returns the job's id. From then on the job ends with exactly one outcome."""
-        return self._link.run(
+        return self._connection.run(
             jobs.submit(self.settings, flow, tenant, flow_id=flow_id, revision=revision, reason=reason, notify=notify)
         )
 
     def wait(self, job_id: str, timeout: float | None = DEFAULT_TIMEOUT_SECONDS, *, tenant: Tenant = None) -> Event:
         """Blocks until the job has ended, through a restart of Redis if need be."""
-        return self._link.run(jobs.wait(self.settings, job_id, tenant, timeout))
+        return self._connection.run(jobs.wait(self.settings, job_id, tenant, timeout))
 
     def assemble(
         self,
@@ -89,15 +70,15 @@ class Client:
         tenant: Tenant = None,
     ) -> Outcome:
         """For a run request. A hit needs no worker, and makes no job and no event."""
-        return self._link.run(look_up_or_assemble(self.settings, flow, tenant, flow_id, revision, timeout))
+        return self._connection.run(look_up_or_assemble(self.settings, flow, tenant, flow_id, revision, timeout))
 
     def get(self, flow_hash: str, environment: str | None = None, *, tenant: Tenant = None) -> Outcome | None:
         """The cached outcome, whose TTL this renews. On None, submit the flow again."""
-        return self._link.run(cache.read_outcome(self.settings, tenant, flow_hash, environment))
+        return self._connection.run(cache.read_outcome(self.settings, tenant, flow_hash, environment))
 
     def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:
         """The event of the flow's highest revision that has ended."""
-        return self._link.run(jobs.latest(self.settings, flow_id, tenant))
+        return self._connection.run(jobs.latest(self.settings, flow_id, tenant))
 
     def results(
         self,
@@ -115,9 +96,9 @@ class Client:
         """
         subscription = Subscription(self.settings, group, consumer, streams, claim_after)
 
-        def acknowledge(entry: Entry) -> None:
-            self._link.run(subscription.acknowledge(entry))
+        def acknowledge(message: Message) -> None:
+            self._connection.run(subscription.acknowledge(message))
 
-        while received := self._link.run(subscription.receive(timeout)):
-            for event, entry in received:
-                yield Delivery.of(event, partial(acknowledge, entry))
+        while received := self._connection.run(subscription.receive(timeout)):
+            for event, message in received:
+                yield Delivery.of(event, partial(acknowledge, message))

@@ -21,7 +21,7 @@ def look_up_or_assemble(
     try:
         payload = yield from compute(partial(to_bytes, flow, settings))
     except FlowError as error:
-        return Outcome.judge([error.diagnostic])
+        return Outcome.from_diagnostics([error.diagnostic])
     name = None
     with suppress(FlowError):  # The worker has the last word, since its limits may be higher than ours.
         canonical = yield from compute(partial(canonicalize, payload, settings))

@@ -8,7 +8,7 @@ from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.store import cache
-from flow_assembler.store.connections import Link
+from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import Tenant
 
 
@@ -22,19 +22,19 @@ class Order(NamedTuple):
     cached: Outcome | None = None
 
 
-def orders_for_files(files: Iterable[FlowFile], tenant: Tenant, link: Link) -> Iterator[Order]:
+def orders_for_files(files: Iterable[FlowFile], tenant: Tenant, connection: Connection) -> Iterator[Order]:
     """A file says nothing of when it was saved, so it gets no flow id and moves no pointer."""
     for file in files:
-        yield Order(file, tenant, cached=look_up(hash_of(file, link), tenant, link))
+        yield Order(file, tenant, cached=look_up(hash_of(file, connection), tenant, connection))
 
 
-def hash_of(file: FlowFile, link: Link) -> str | None:
+def hash_of(file: FlowFile, connection: Connection) -> str | None:
     try:
-        return canonicalize(file.data, link.settings).hash
+        return canonicalize(file.data, connection.settings).hash
     except FlowError:
         return None
 
 
-def look_up(flow_hash: str | None, tenant: Tenant, link: Link) -> Outcome | None:
+def look_up(flow_hash: str | None, tenant: Tenant, connection: Connection) -> Outcome | None:
     """A hit renews the entry's TTL."""
-    return link.run(cache.read_outcome(link.settings, tenant, flow_hash)) if flow_hash else None
+    return connection.run(cache.read_outcome(connection.settings, tenant, flow_hash)) if flow_hash else None

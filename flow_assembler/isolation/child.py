@@ -1,4 +1,4 @@
-"""The process in which a flow's code runs. It reads a graph, and answers for each vertex with one line of JSON."""
+"""The process in which a flow's code runs. It reads a graph, and replies for each vertex with one line of JSON."""
 
 import ctypes
 import os
@@ -61,10 +61,10 @@ def _serve(channel: socket.socket, settings: Settings, baseline: Baseline) -> No
     while wanted := requests.readline():
         graph = TrialGraph(settings.storage_root).load(requests.readline())
         channel.sendall(b"\n")  # Each component's time starts only now.
-        for answer in construct(graph, orjson.loads(wanted)):
-            if os.getpid() != own_pid:  # The component forked, and only one of the two may answer.
+        for construction in construct(graph, orjson.loads(wanted)):
+            if os.getpid() != own_pid:  # The component forked, and only one of the two may reply.
                 return
             patch = baseline.check()
-            channel.sendall((answer.plus(patch) if patch else answer).to_json() + b"\n")
+            channel.sendall((construction.plus(patch) if patch else construction).to_json() + b"\n")
         del graph
         collector.after_job()

@@ -13,15 +13,15 @@ from pathlib import Path
 from flow_assembler.isolation.fork_server import FORK
 from flow_assembler.model.base import to_json
 from flow_assembler.model.codes import CODES
-from flow_assembler.model.construction import Answer, Finding
+from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import MIB, Settings, env_name
 
 LONGEST_START_SECONDS = 120
 _MOST_OUTPUT = MIB
-_LONGEST_ANSWER = 16 * MIB
+_LONGEST_REPLY = 16 * MIB
 _MOVE_WORK = "Move slow work into an output's method"
-_NOISY = Finding(
+_NOISY = DiagnosticDraft(
     code="component-noisy",
     cause="wrote more than 1 MB to standard output or error while being constructed",
     hint="Remove the printing, or use `self.log` in an output's method.",
@@ -73,13 +73,13 @@ class ChildHandle:
             os.close(their_output)
 
     def close(self) -> None:
-        """The template ends the child, and all that it started, when it sees this."""
+        """The fork server ends the child, and all that it started, when it sees this."""
         self._control.close()
         self._channel.close()
         os.close(self._output)
 
-    def construct(self, graph: bytes, vertex_ids: list[str], clock: JobClock) -> Iterator[Answer]:
-        """An answer for each vertex in turn, up to the first that has no verdict."""
+    def construct(self, graph: bytes, vertex_ids: list[str], clock: JobClock) -> Iterator[Construction]:
+        """A construction for each vertex in turn, up to the first that has no verdict."""
         self._await_birth()
         deadline = clock.deadline
         try:
@@ -87,14 +87,14 @@ class ChildHandle:
             self._channel.sendall(b"%b\n%b\n" % (to_json(vertex_ids), graph))
             self._read_line(deadline)
         except TimeoutError:
-            yield Answer(findings=[self._timed_out("job_timeout_seconds")])
+            yield Construction(diagnostics=[self._timed_out("job_timeout_seconds")])
             return
         except (OSError, EOFError):
-            raise ChildDiedReadingError(f"its process {self._fate()} while reading the flow") from None
+            raise ChildDiedReadingError(f"its process {self._how_it_ended()} while reading the flow") from None
         for _ in vertex_ids:
-            answer = self._next_answer(deadline)
-            yield answer
-            if answer.has_no_verdict:
+            construction = self._next_construction(deadline)
+            yield construction
+            if construction.has_no_verdict:
                 return
 
     def _await_birth(self) -> None:
@@ -105,30 +105,30 @@ class ChildHandle:
         except (OSError, EOFError):
             raise ChildGoneError("The process for component code did not start.") from None
 
-    def _next_answer(self, job_deadline: float) -> Answer:
+    def _next_construction(self, job_deadline: float) -> Construction:
         deadline = min(job_deadline, time.monotonic() + self._settings.component_timeout_seconds)
         self._output_bytes = 0
         try:
-            answer = Answer.from_json(self._read_line(deadline))
-            if not all(finding.code in CODES for finding in answer.findings):
+            construction = Construction.from_json(self._read_line(deadline))
+            if not all(draft.code in CODES for draft in construction.diagnostics):
                 raise ValueError
         except TimeoutError:
             setting = "job_timeout_seconds" if deadline == job_deadline else "component_timeout_seconds"
-            answer = Answer(findings=[self._timed_out(setting)])
+            construction = Construction(diagnostics=[self._timed_out(setting)])
         except (OSError, EOFError, ValueError):
             hint = f"Look for an exit, a fault in native code, or more memory than {env_name('child_memory_bytes')}."
-            cause = f"crashed while being constructed: its process {self._fate()}"
-            answer = Answer(findings=[Finding(code="component-crashed", cause=cause, hint=hint)])
-        return answer.plus(_NOISY) if self._output_bytes > _MOST_OUTPUT else answer
+            cause = f"crashed while being constructed: its process {self._how_it_ended()}"
+            construction = Construction(diagnostics=[DiagnosticDraft(code="component-crashed", cause=cause, hint=hint)])
+        return construction.plus(_NOISY) if self._output_bytes > _MOST_OUTPUT else construction
 
     def _read_line(self, deadline: float) -> bytes:
         while not self._lines:
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
             ready = [key.fileobj for key, _ in self._selector.select(left)]
-            # Answers go first, so that output is counted against the vertex that wrote it.
+            # Replies go first, so that output is counted against the vertex that wrote it.
             if self._channel in ready:
-                if not (received := self._channel.recv(1 << 16)) or len(self._partial) > _LONGEST_ANSWER:
+                if not (received := self._channel.recv(1 << 16)) or len(self._partial) > _LONGEST_REPLY:
                     raise EOFError
                 *lines, self._partial = (self._partial + received).split(b"\n")
                 self._lines = lines[::-1]
@@ -138,16 +138,18 @@ class ChildHandle:
                 self._output_bytes += discarded
         return self._lines.pop()
 
-    def _timed_out(self, setting: str) -> Finding:
+    def _timed_out(self, setting: str) -> DiagnosticDraft:
         subject = "the flow's" if setting == "job_timeout_seconds" else "its"
         cause = f"was still being constructed when {subject} {getattr(self._settings, setting):g} s ran out"
-        return Finding(code="component-timeout", cause=cause, hint=f"{_MOVE_WORK}, or raise {env_name(setting)}.")
+        return DiagnosticDraft(
+            code="component-timeout", cause=cause, hint=f"{_MOVE_WORK}, or raise {env_name(setting)}."
+        )
 
-    def _fate(self) -> str:
+    def _how_it_ended(self) -> str:
         with suppress(OSError, ValueError):
             self._control.settimeout(5)
             self._control.shutdown(socket.SHUT_WR)
             status = int(self._control.recv(16))
             return f"exited with status {status}" if status >= 0 else f"was ended by {signal.Signals(-status).name}"
-        # No word from the template means that it is the one that died, which is no fault of the flow.
+        # No word from the fork server means that it is the one that died, which is no fault of the flow.
         raise ChildGoneError("The process that children are forked from has died.")

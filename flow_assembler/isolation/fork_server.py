@@ -1,4 +1,4 @@
-"""Starts and stops the template process, from which children are forked. See `fork_server_main`."""
+"""Starts and stops the fork server, from which children are forked. See `fork_server_main`."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import Settings
 
-FORK, LEARN = b"F", b"L"
+FORK, PRECOMPILE = b"F", b"L"
 READY = b"\0ready\n"
 
 _PRIVATE_NAME = re.compile(r"REDIS|VALKEY|BROKER|CELERY|FLOW_ASSEMBLER|PASSW|SECRET|TOKEN|KEY|CREDENTIAL", re.I)
@@ -25,13 +25,13 @@ _CHILD_SETTINGS = {"storage_root", "child_memory_bytes", "precompile", "preload_
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
-class Template:
+class ForkServer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._process: subprocess.Popen[bytes] | None = None
         self._is_ready = False
         folder = None if len(tempfile.gettempdirb()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
-        self.address = Path(tempfile.mkdtemp(prefix="flow-assembler-", dir=folder)) / "template"
+        self.address = Path(tempfile.mkdtemp(prefix="flow-assembler-", dir=folder)) / "socket"
 
     def __enter__(self) -> Self:
         return self
@@ -81,7 +81,7 @@ class Template:
         raise ChildUnavailableError(f"The process for component code did not start: {said.decode(errors='replace')}")
 
     def let_go(self) -> None:
-        """For a forked copy of the owner, which must not keep the template alive."""
+        """For a forked copy of the owner, which must not keep the fork server alive."""
         if self._process and self._process.stdin:
             self._process.stdin.close()
         self._process = None

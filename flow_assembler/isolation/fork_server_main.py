@@ -1,9 +1,10 @@
-"""The template process: it holds lfx, clean and preloaded, and forks a child for whoever connects to it.
+"""The fork server: it holds lfx, clean and preloaded, and forks a child for whoever connects to it.
 
-A child lives as long as the connection that asked for it. The template lives until its standard input closes, so
+A child lives as long as the connection that asked for it. The fork server lives until its standard input closes, so
 even a SIGKILL of the worker leaves no process behind.
 """
 
+import gc
 import os
 import selectors
 import shutil
@@ -16,7 +17,7 @@ from pathlib import Path
 import orjson
 import psutil
 
-from flow_assembler.isolation import child
+from flow_assembler.isolation import child, collector
 from flow_assembler.isolation.fork_server import FORK, READY
 from flow_assembler.runtime.preloading import Preloader
 from flow_assembler.runtime.tampering import Baseline
@@ -27,6 +28,8 @@ class _Server:
     def __init__(self, listener: socket.socket, settings: Settings) -> None:
         self._listener, self._settings = listener, settings
         self._preloader = Preloader(settings)
+        gc.collect()
+        collector.settle()
         self._baseline = Baseline()
         self._children: dict[socket.socket, int] = {}
         self._selector = selectors.PollSelector()
@@ -55,9 +58,15 @@ class _Server:
             if kind == FORK:
                 self._fork(connection, fds)
                 return
-            self._preloader.learn(orjson.loads(connection.makefile("rb").read()))
-            self._baseline = Baseline()
+            self._precompile(orjson.loads(connection.makefile("rb").read()))
         connection.close()
+
+    def _precompile(self, texts: list[str]) -> None:
+        modules_before = len(sys.modules)
+        self._preloader.precompile(texts)
+        if len(sys.modules) != modules_before:
+            collector.settle()
+        self._baseline = Baseline()
 
     def _fork(self, connection: socket.socket, fds: list[int]) -> None:
         try:

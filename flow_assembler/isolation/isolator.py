@@ -10,13 +10,13 @@ from cachetools import LRUCache
 
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.isolation.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
-from flow_assembler.isolation.fork_server import LEARN
+from flow_assembler.isolation.fork_server import PRECOMPILE
 from flow_assembler.model.base import to_json
-from flow_assembler.model.construction import Answer, Finding
+from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.graph import Graph
 from flow_assembler.settings import Settings, env_name
 
-_TEMPLATE_RESTART_SECONDS = 5
+_FORK_SERVER_RESTART_SECONDS = 5
 
 
 class Isolator:
@@ -31,22 +31,22 @@ class Isolator:
         self._owner: str | None = None  # The tenant whose own code the child has run.
         self._seen: LRUCache[str, int] = LRUCache(2048)
 
-    def construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Answer]:
+    def construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Construction]:
         if not vertex_ids:
             return {}
         if self._owner not in (None, tenant):
             self._replace("tenant")
         request = graph.to_json()
         was_used, was_tainted = self._jobs > 0, self._owner is not None
-        answers = self._ask(request, vertex_ids, clock)
+        constructions = self._ask(request, vertex_ids, clock)
         # What an earlier flow left behind must not be blamed on this one. Waiting out a timeout twice is dear,
         # so that is done only if the child has run unshipped code.
-        is_doubtful = was_used and _is_faulty(answers) and (was_tainted or not _timed_out(answers))
+        is_doubtful = was_used and _is_faulty(constructions) and (was_tainted or not _timed_out(constructions))
         if is_doubtful and time.monotonic() < clock.deadline:
             self._replace("confirm")
-            answers = self._ask(request, vertex_ids, clock)
-        self._settle(graph, answers, tenant)
-        return answers
+            constructions = self._ask(request, vertex_ids, clock)
+        self._settle(graph, constructions, tenant)
+        return constructions
 
     def warm_up(self) -> None:
         with suppress(ChildGoneError):
@@ -59,9 +59,9 @@ class Isolator:
             child.close()
         self._child, self._spare, self._jobs, self._owner = None, None, 0, None
 
-    def _ask(self, request: bytes, vertex_ids: list[str], clock: JobClock) -> dict[str, Answer]:
-        # An idle child may have been killed, or the template with it, which the worker then starts again.
-        for pause in (0.0, _TEMPLATE_RESTART_SECONDS, None):
+    def _ask(self, request: bytes, vertex_ids: list[str], clock: JobClock) -> dict[str, Construction]:
+        # An idle child may have been killed, or the fork server with it, which the worker then starts again.
+        for pause in (0.0, _FORK_SERVER_RESTART_SECONDS, None):
             try:
                 self._child = self._child or ChildHandle(self._address, self._settings)
                 return dict(zip(vertex_ids, self._child.construct(request, vertex_ids, clock), strict=False))
@@ -69,30 +69,30 @@ class Isolator:
                 self._replace("lost")
                 if pause is None and isinstance(error, ChildDiedReadingError):
                     hint = f"Make the flow smaller, or raise {env_name('child_memory_bytes')}."
-                    finding = Finding(code="component-crashed", cause=f"was not constructed: {error}", hint=hint)
-                    return {vertex_ids[0]: Answer(findings=[finding])}
+                    draft = DiagnosticDraft(code="component-crashed", cause=f"was not constructed: {error}", hint=hint)
+                    return {vertex_ids[0]: Construction(diagnostics=[draft])}
                 if pause is None or not isinstance(error, ChildGoneError):
                     raise
                 time.sleep(pause)
         raise AssertionError
 
-    def _settle(self, graph: Graph, answers: Mapping[str, Answer], tenant: str) -> None:
+    def _settle(self, graph: Graph, constructions: Mapping[str, Construction], tenant: str) -> None:
         self._jobs += 1
         if not all(map(self._catalog.is_shipped, graph.sources)):
             self._owner = tenant
-        self._teach(graph, answers)
-        if any(answer.has_no_verdict or answer.patched_runtime for answer in answers.values()):
+        self._share_sources(graph, constructions)
+        if any(construction.has_no_verdict or construction.patched_runtime for construction in constructions.values()):
             self._replace("fault")
         elif self._jobs >= self._settings.child_max_jobs:
             self._replace("age")
         self.warm_up()
 
-    def _teach(self, graph: Graph, answers: Mapping[str, Answer]) -> None:
-        """Has the template compile each source that comes a second time, for the children to come."""
+    def _share_sources(self, graph: Graph, constructions: Mapping[str, Construction]) -> None:
+        """Has the fork server compile each source that comes a second time, for the children to come."""
         loaded = {
             vertex.source_sha256
             for vertex in graph.vertices
-            if vertex.source_sha256 and vertex.id in answers and answers[vertex.id].component
+            if vertex.source_sha256 and vertex.id in constructions and constructions[vertex.id].component
         }
         for sha256 in loaded:
             self._seen[sha256] = self._seen.get(sha256, 0) + 1
@@ -103,7 +103,7 @@ class Isolator:
             with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
                 connection.settimeout(1)
                 connection.connect(str(self._address))
-                connection.sendall(LEARN + to_json(texts))
+                connection.sendall(PRECOMPILE + to_json(texts))
 
     def _replace(self, cause: str) -> None:
         spare = None
@@ -115,9 +115,13 @@ class Isolator:
             self._on_restart(cause)
 
 
-def _is_faulty(answers: Mapping[str, Answer]) -> bool:
-    return any(answer.is_faulty for answer in answers.values())
+def _is_faulty(constructions: Mapping[str, Construction]) -> bool:
+    return any(construction.is_faulty for construction in constructions.values())
 
 
-def _timed_out(answers: Mapping[str, Answer]) -> bool:
-    return any(finding.code == "component-timeout" for answer in answers.values() for finding in answer.findings)
+def _timed_out(constructions: Mapping[str, Construction]) -> bool:
+    return any(
+        draft.code == "component-timeout"
+        for construction in constructions.values()
+        for draft in construction.diagnostics
+    )

@@ -12,7 +12,7 @@ from uuid import uuid4
 from flow_assembler.model.errors import FlowAssemblerError, UnavailableError
 from flow_assembler.settings import MIB, Settings
 from flow_assembler.store import jobs
-from flow_assembler.store.connections import Link
+from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline
 
 _log = logging.getLogger("flow_assembler.langflow")
@@ -33,7 +33,7 @@ class Outbox:
     _sender: threading.Thread | None
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._link = settings, Link(settings, patience=0)
+        self._settings, self._connection = settings, Connection(settings, patience=0)
         self._reset()
         # Langflow's web workers are forked after plugins load, and a fork keeps no thread.
         os.register_at_fork(after_in_child=self._reset)
@@ -84,7 +84,7 @@ class Outbox:
                 self._settings, save.payload, save.owner, flow_id=save.flow_id, revision=save.revision, job_id=job_id
             )
             try:
-                self._link.run(job)
+                self._connection.run(job)
                 return
             except FlowAssemblerError as error:
                 if deadline.has_passed or not isinstance(error, UnavailableError):

@@ -1,0 +1,1 @@
+"""Frozen values that all other parts share: the graph, outcomes, events, diagnostics, their codes, and errors."""

@@ -1,13 +1,13 @@
 """What constructing one vertex showed. This is what a child process sends back, and what is kept for reuse."""
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from flow_assembler.model.base import Model
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.graph import Component
 
 
-class Finding(Model):
+class DiagnosticDraft(Model):
     """A diagnostic before the component's name is put in front of it and secrets are taken out."""
 
     code: str
@@ -17,21 +17,24 @@ class Finding(Model):
     line: int | None = None
 
 
-class Answer(Model):
+class Construction(Model):
     component: Component | None = None
-    findings: list[Finding] = Field(default_factory=list)
+    diagnostics: list[DiagnosticDraft] = Field(
+        default_factory=list,
+        validation_alias=AliasChoices("diagnostics", "findings"),  # Release 0.1 stored the second.
+    )
 
     @property
     def is_faulty(self) -> bool:
-        return any(CODES[finding.code].severity == "error" for finding in self.findings)
+        return any(CODES[draft.code].severity == "error" for draft in self.diagnostics)
 
     @property
     def has_no_verdict(self) -> bool:
-        return any(CODES[finding.code].no_verdict for finding in self.findings)
+        return any(CODES[draft.code].no_verdict for draft in self.diagnostics)
 
     @property
     def patched_runtime(self) -> bool:
-        return any(finding.code == "component-patched-runtime" for finding in self.findings)
+        return any(draft.code == "component-patched-runtime" for draft in self.diagnostics)
 
-    def plus(self, finding: Finding) -> "Answer":
-        return Answer(component=self.component, findings=[*self.findings, finding])
+    def plus(self, draft: DiagnosticDraft) -> "Construction":
+        return Construction(component=self.component, diagnostics=[*self.diagnostics, draft])

@@ -1,7 +1,7 @@
 """How an assembly ended: the `Outcome` for the caller, and the `Event` for the result streams."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -23,12 +23,16 @@ class Outcome(Model):
     graph: Graph | None = Field(None, repr=False)
 
     @classmethod
-    def judge(cls, diagnostics: Sequence[Diagnostic], flow_hash: str | None = None, graph: Graph | None = None) -> Self:
+    def from_diagnostics(
+        cls, diagnostics: Sequence[Diagnostic], flow_hash: str | None = None, graph: Graph | None = None
+    ) -> Self:
         """The outcome that these diagnostics amount to."""
         if not has_errors(diagnostics):
             return cls(status="assembled", flow_hash=flow_hash, diagnostics=list(diagnostics), graph=graph)
         failed = any(CODES[found.code].no_verdict for found in diagnostics if found.code in CODES)
         return cls(status="failed" if failed else "rejected", flow_hash=flow_hash, diagnostics=list(diagnostics))
+
+    judge: ClassVar = from_diagnostics  # Its released name.
 
     def named(self, name: str | None) -> Self:
         return self.model_copy(update={"name": name})

@@ -7,49 +7,49 @@ import orjson
 
 from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.pipeline.groups import FlatFlow
-from flow_assembler.pipeline.handles import Wire, describe_edge
+from flow_assembler.pipeline.handles import EdgeDraft, describe_edge
 from flow_assembler.pipeline.nodes import is_names
-from flow_assembler.pipeline.vertices import Draft, field_types
+from flow_assembler.pipeline.vertices import VertexDraft, field_types
 
 _SAME_TYPE = {"Data": "JSON", "JSON": "Data", "DataFrame": "Table", "Table": "DataFrame"}
 _REDRAW = "Then draw the edge again."
 
 
-class Link(NamedTuple):
-    wire: Wire
+class TypedEdge(NamedTuple):
+    edge: EdgeDraft
     matched_type: str
 
 
-class Wiring(NamedTuple):
-    links: list[Link]
+class Edges(NamedTuple):
+    typed: list[TypedEdge]
     # Target, then param, then sources in edge order. A faulty edge counts too, or its input would seem missing.
     incoming: dict[str, dict[str, list[str]]]
     unsure: set[str]
 
 
-def connect(flat: FlatFlow, vertices: Mapping[str, Draft], report: Report) -> Wiring:
-    wiring = Wiring([], {}, flat.unsure)
-    merged = {orjson.dumps([wire.source, wire.target], option=orjson.OPT_SORT_KEYS): wire for wire in flat.wires}
-    for wire in merged.values():
-        source, target = vertices.get(wire.source["id"]), vertices.get(wire.target["id"])
-        sources = wiring.incoming.setdefault(wire.target["id"], {}).setdefault(wire.param, [])
+def connect(flat: FlatFlow, vertices: Mapping[str, VertexDraft], report: Report) -> Edges:
+    edges = Edges([], {}, flat.unsure)
+    merged = {orjson.dumps([edge.source, edge.target], option=orjson.OPT_SORT_KEYS): edge for edge in flat.edges}
+    for edge in merged.values():
+        source, target = vertices.get(edge.source["id"]), vertices.get(edge.target["id"])
+        sources = edges.incoming.setdefault(edge.target["id"], {}).setdefault(edge.param, [])
         if source is None or target is None:
-            _report_unknown_ends(wire, flat, report)
+            _report_unknown_ends(edge, flat, report)
             continue
-        check = _Check(wire, source, target, report)
+        check = _Check(edge, source, target, report)
         if check.handles_meet() and (matched_type := check.matched_type()) is not None:
             check.warn_about_input()
-            wiring.links.append(Link(wire, matched_type))
+            edges.typed.append(TypedEdge(edge, matched_type))
             sources.append(source.node.id)
-    return wiring
+    return edges
 
 
 def first_match(offered: Iterable[str], wanted: Collection[str]) -> str | None:
     return next((name for name in offered if name in wanted or _SAME_TYPE.get(name) in wanted), None)
 
 
-def _report_unknown_ends(wire: Wire, flat: FlatFlow, report: Report) -> None:
-    ends = wire.ends
+def _report_unknown_ends(edge: EdgeDraft, flat: FlatFlow, report: Report) -> None:
+    ends = edge.ends
     missing = [end for end in dict.fromkeys((ends.source, ends.target)) if end not in flat.nodes]
     report.add(
         "unknown-vertex",
@@ -61,21 +61,21 @@ def _report_unknown_ends(wire: Wire, flat: FlatFlow, report: Report) -> None:
 
 
 class _Check:
-    def __init__(self, wire: Wire, source: Draft, target: Draft, report: Report) -> None:
-        self._wire, self._source, self._target, self._report = wire, source, target, report
-        self._base_classes: list[str] = wire.source.get("baseClasses", [])  # Only old handles have them.
-        self._output: str = wire.source.get("name") or ""
+    def __init__(self, edge: EdgeDraft, source: VertexDraft, target: VertexDraft, report: Report) -> None:
+        self._edge, self._source, self._target, self._report = edge, source, target, report
+        self._base_classes: list[str] = edge.source.get("baseClasses", [])  # Only old handles have them.
+        self._output: str = edge.source.get("name") or ""
 
     def handles_meet(self) -> bool:
-        wire = self._wire
-        offered = self._base_classes or wire.source.get("output_types", [])
-        wanted = dict.fromkeys([*wire.input_types, *([wire.field_type] if wire.field_type else [])])
-        takes_anything = not wanted and wire.field_type is None and not self._base_classes
+        edge = self._edge
+        offered = self._base_classes or edge.source.get("output_types", [])
+        wanted = dict.fromkeys([*edge.input_types, *([edge.field_type] if edge.field_type else [])])
+        takes_anything = not wanted and edge.field_type is None and not self._base_classes
         if offered and (takes_anything or first_match(offered, wanted) is not None):
             return True
         self._add(
             "invalid-handles",
-            f"{self._from} gives {listing(offered)}, but {self._into} takes {listing(wire.input_types or wanted)}.",
+            f"{self._from} gives {listing(offered)}, but {self._into} takes {listing(edge.input_types or wanted)}.",
             "Connect an output of a type that the input takes, or put a component between them that converts it.",
         )
         return False
@@ -89,8 +89,8 @@ class _Check:
                 f"{suggest(self._output, node.outputs, 'outputs')} {_REDRAW}",
             )
             return None
-        by_handle = self._wire.input_types and not self._base_classes
-        wanted = dict.fromkeys(self._wire.input_types) if by_handle else self._target.accepts
+        by_handle = self._edge.input_types and not self._base_classes
+        wanted = dict.fromkeys(self._edge.input_types) if by_handle else self._target.accepts
         matched = first_match(self._declared, wanted)
         if matched is None:
             self._add(
@@ -101,10 +101,10 @@ class _Check:
         return matched
 
     def warn_about_input(self) -> None:
-        node, param = self._target.node, self._wire.param
+        node, param = self._target.node, self._edge.param
         field = node.fields.get(param)
         if param == "code" or (field is None and param not in node.outputs):
-            kind, names = ("outputs", node.outputs) if self._wire.is_loop_back else ("fields", self._target.inputs)
+            kind, names = ("outputs", node.outputs) if self._edge.is_loop_back else ("fields", self._target.inputs)
             self._add(
                 "unknown-input",
                 f"{node.label} has no input {quote(param)}, so it gets nothing from {self._source.node.label}.",
@@ -131,8 +131,8 @@ class _Check:
 
     @property
     def _into(self) -> str:
-        return f"input {quote(self._wire.param)} of {self._target.node.label}"
+        return f"input {quote(self._edge.param)} of {self._target.node.label}"
 
     def _add(self, code: str, message: str, hint: str) -> None:
-        wire = self._wire
-        self._report.add(code, message, hint, vertex_id=wire.target["id"], field=wire.param, edge=wire.ends)
+        edge = self._edge
+        self._report.add(code, message, hint, vertex_id=edge.target["id"], field=edge.param, edge=edge.ends)

@@ -6,7 +6,7 @@ from typing import Any
 
 from flow_assembler.model.diagnostics import Report, quote
 from flow_assembler.model.graph import Json
-from flow_assembler.pipeline.handles import Wire, read_wire, report_malformed
+from flow_assembler.pipeline.handles import EdgeDraft, read_edge, report_malformed
 from flow_assembler.pipeline.nodes import Node, node_id, read_node
 from flow_assembler.pipeline.proxies import Group, pass_values_down, route_into, route_out_of
 
@@ -15,7 +15,7 @@ from flow_assembler.pipeline.proxies import Group, pass_values_down, route_into,
 class FlatFlow:
     nodes: dict[str, Node] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
-    wires: list[Wire] = field(default_factory=list)
+    edges: list[EdgeDraft] = field(default_factory=list)
     # Nodes whose fault is reported already. What only follows from that is not reported again.
     broken: set[str] = field(default_factory=set)
     # Targets of edges that were lost to a fault: any of their inputs may be the linked one.
@@ -33,11 +33,11 @@ def expand_groups(flow: Json, report: Report) -> FlatFlow:
     # Inner edges come first, as in lfx; within one level the saved order holds.
     for edges in reversed(levels):
         for saved in edges:
-            wire = read_wire(saved, everything, report)
-            if wire and _route(wire, flat, everything, report):
-                flat.wires.append(wire)
+            edge = read_edge(saved, everything, report)
+            if edge and _route(edge, flat, everything, report):
+                flat.edges.append(edge)
             elif isinstance(saved, dict) and isinstance(saved.get("target"), str):
-                flat.unsure.add(wire.target["id"] if wire else saved["target"])
+                flat.unsure.add(edge.target["id"] if edge else saved["target"])
     for group_id, group in flat.groups.items():  # Outer groups first.
         if group_id in flat.unsure:
             flat.unsure.update(group.members)
@@ -80,22 +80,22 @@ def _collect_nodes(flow: Json, flat: FlatFlow, report: Report) -> list[list[Any]
     return levels
 
 
-def _route(wire: Wire, flat: FlatFlow, everything: dict[str, Node], report: Report) -> bool:
-    """Moves the wire's ends from groups to their members. False if it is lost to a fault."""
+def _route(edge: EdgeDraft, flat: FlatFlow, everything: dict[str, Node], report: Report) -> bool:
+    """Moves the edge's ends from groups to their members. False if it is lost to a fault."""
     routed = True
     for side, route in (("target", route_into), ("source", route_out_of)):
         # A repeated id could make a group its own member, so broken ids end the descent.
-        while (end := getattr(wire, side)["id"]) in flat.groups and end not in flat.broken:
-            if not route(wire, flat.groups[end], everything, report):
+        while (end := getattr(edge, side)["id"]) in flat.groups and end not in flat.broken:
+            if not route(edge, flat.groups[end], everything, report):
                 routed = False
                 break
-    if not routed or wire.source["id"] in flat.broken or wire.target["id"] in flat.broken:
+    if not routed or edge.source["id"] in flat.broken or edge.target["id"] in flat.broken:
         return False
-    if wire.source["dataType"] == "GroupNode" and "name" in wire.source:
-        _, prefixed, name = (wire.source["name"] or "").partition("_")
+    if edge.source["dataType"] == "GroupNode" and "name" in edge.source:
+        _, prefixed, name = (edge.source["name"] or "").partition("_")
         if not prefixed:
-            report_malformed(wire.ends, "a group's handle must be named `<member>_<output>`", everything, report)
+            report_malformed(edge.ends, "a group's handle must be named `<member>_<output>`", everything, report)
             return False
         # lfx would cut the name again at run time, were the type left as it is.
-        wire.source |= {"name": name, "dataType": "Component"}
+        edge.source |= {"name": name, "dataType": "Component"}
     return True

@@ -16,7 +16,7 @@ _MOST_FIELDS_TRIED = 100  # So that many faulty edges into one wide node take li
 
 
 @dataclass(slots=True)
-class Wire:
+class EdgeDraft:
     """An edge whose types are not checked yet. The handles' ids are its ends."""
 
     source: Json
@@ -48,7 +48,7 @@ def describe_edge(ends: EdgeEnds, nodes: Mapping[str, Node]) -> str:
     return f"The edge from {source} to {target}"
 
 
-def read_wire(saved: Any, nodes: Mapping[str, Node], report: Report) -> Wire | None:
+def read_edge(saved: Any, nodes: Mapping[str, Node], report: Report) -> EdgeDraft | None:
     if not (isinstance(saved, dict) and isinstance(saved.get("source"), str) and isinstance(saved.get("target"), str)):
         fault = "lacks the id of its `source` or `target`" if isinstance(saved, dict) else f"is {json_type(saved)}"
         report.add("malformed-edge", f"An edge {fault}.", "Remove it from the flow's `edges`.")
@@ -66,18 +66,18 @@ def read_wire(saved: Any, nodes: Mapping[str, Node], report: Report) -> Wire | N
         report_malformed(EdgeEnds(source=saved["source"], target=saved["target"]), flaw, nodes, report)
         return None
 
-    wire = Wire(source | {"id": saved["source"]}, target | {"id": saved["target"]})  # type: ignore[operator]
-    for key in ("output_types",) if wire.is_loop_back else ("inputTypes", "type"):
-        if wire.target.get(key, "") is None:
-            del wire.target[key]
-            if not wire.target.get("proxy"):  # lfx writes a group's handle anew, and so never meets the null.
+    edge = EdgeDraft(source | {"id": saved["source"]}, target | {"id": saved["target"]})  # type: ignore[operator]
+    for key in ("output_types",) if edge.is_loop_back else ("inputTypes", "type"):
+        if edge.target.get(key, "") is None:
+            del edge.target[key]
+            if not edge.target.get("proxy"):  # lfx writes a group's handle anew, and so never meets the null.
                 refused.append(f"its target handle has `{key}: null`")
     ids = (source.get("id"), target.get("id"))  # type: ignore[union-attr]
     if not all(isinstance(handle_id, str) for handle_id in ids):
         refused.append("a handle has no `id`")
     if refused or ids != (saved["source"], saved["target"]):
-        _report_repair(wire, refused, ids, nodes, report)
-    return wire
+        _report_repair(edge, refused, ids, nodes, report)
+    return edge
 
 
 def report_malformed(ends: EdgeEnds, fault: str, nodes: Mapping[str, Node], report: Report) -> None:
@@ -91,9 +91,9 @@ def report_malformed(ends: EdgeEnds, fault: str, nodes: Mapping[str, Node], repo
 
 
 def _report_repair(
-    wire: Wire, refused: list[str], ids: tuple[Any, Any], nodes: Mapping[str, Node], report: Report
+    edge: EdgeDraft, refused: list[str], ids: tuple[Any, Any], nodes: Mapping[str, Node], report: Report
 ) -> None:
-    ends = wire.ends
+    ends = edge.ends
     repairs = list(refused)
     if any(isinstance(saved, str) and saved != end for saved, end in zip(ids, (ends.source, ends.target), strict=True)):
         repairs.append("a handle's `id` disagrees with `source` and `target`, which decide")
@@ -104,7 +104,7 @@ def _report_repair(
         "Draw the edge again in Langflow and save.",
         edge=ends,
         vertex_id=ends.target,
-        field=wire.param,
+        field=edge.param,
     )
 
 

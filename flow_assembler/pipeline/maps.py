@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from flow_assembler.model.graph import Graph, Json
-from flow_assembler.pipeline.edges import Link
+from flow_assembler.pipeline.edges import TypedEdge
 from flow_assembler.pipeline.params import Binding
 from flow_assembler.pipeline.runtime_node import runtime_node
-from flow_assembler.pipeline.vertices import Draft
+from flow_assembler.pipeline.vertices import VertexDraft
 
 Adjacency = dict[str, list[str]]
 
 
 def map_graph(
-    vertices: Mapping[str, Draft], links: list[Link], bindings: Mapping[str, Binding], members: Adjacency
+    vertices: Mapping[str, VertexDraft], edges: list[TypedEdge], bindings: Mapping[str, Binding], members: Adjacency
 ) -> Graph:
     predecessors: Adjacency = {vertex_id: [] for vertex_id in vertices}
     successors: Adjacency = {vertex_id: [] for vertex_id in vertices}
-    for wire, _ in links:
-        predecessors[wire.target["id"]].append(wire.source["id"])
-        successors[wire.source["id"]].append(wire.target["id"])
+    for edge, _ in edges:
+        predecessors[edge.target["id"]].append(edge.source["id"])
+        successors[edge.source["id"]].append(edge.target["id"])
     layers, on_cycle = _arrange(predecessors)
     has_signals = any(vertex.node.base_name in ("Listen", "Notify") for vertex in vertices.values())
 
@@ -30,7 +30,7 @@ def map_graph(
                 _vertex(vertex, bindings[vertex_id], cacheable=not has_signals and vertex_id not in on_cycle)
                 for vertex_id, vertex in vertices.items()
             ],
-            "edges": [_edge(link, on_cycle) for link in links],
+            "edges": [_edge(typed, on_cycle) for typed in edges],
             "predecessor_map": predecessors,
             "successor_map": successors,
             "in_degree_map": {vertex_id: len(sources) for vertex_id, sources in predecessors.items()},
@@ -88,7 +88,7 @@ def _layers(predecessors: Adjacency, leaders: Mapping[str, str]) -> list[list[st
     return layers
 
 
-def _vertex(vertex: Draft, binding: Binding, *, cacheable: bool) -> Json:
+def _vertex(vertex: VertexDraft, binding: Binding, *, cacheable: bool) -> Json:
     node = vertex.node
     return {
         "id": node.id,
@@ -107,14 +107,14 @@ def _vertex(vertex: Draft, binding: Binding, *, cacheable: bool) -> Json:
     }
 
 
-def _edge(link: Link, on_cycle: set[str]) -> Json:
-    wire = link.wire
+def _edge(typed: TypedEdge, on_cycle: set[str]) -> Json:
+    edge = typed.edge
     return {
-        "source": wire.source["id"],
-        "output": wire.source.get("name"),
-        "target": wire.target["id"],
-        "param": wire.param,
-        "matched_type": link.matched_type,
-        "is_cycle": wire.source["id"] in on_cycle or wire.target["id"] in on_cycle,
-        "handles": {"sourceHandle": wire.source, "targetHandle": wire.target},
+        "source": edge.source["id"],
+        "output": edge.source.get("name"),
+        "target": edge.target["id"],
+        "param": edge.param,
+        "matched_type": typed.matched_type,
+        "is_cycle": edge.source["id"] in on_cycle or edge.target["id"] in on_cycle,
+        "handles": {"sourceHandle": edge.source, "targetHandle": edge.target},
     }

@@ -10,10 +10,10 @@ from flow_assembler.flows.canonical import join_lines
 from flow_assembler.flows.reading import json_type
 from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.model.graph import Json
-from flow_assembler.pipeline.edges import Wiring
+from flow_assembler.pipeline.edges import Edges
 from flow_assembler.pipeline.nodes import is_names
 from flow_assembler.pipeline.values import ABSENT, CONVERTERS, UnconvertibleError, convert, is_json
-from flow_assembler.pipeline.vertices import Draft
+from flow_assembler.pipeline.vertices import VertexDraft
 
 _PARENT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\])")
 _STORAGE_KEY = re.compile(r"[^/\\]*|[^/\\]+/(?!.*\.\.)[^/\\\0]+", re.DOTALL)
@@ -26,9 +26,9 @@ class Binding:
     unconverted: list[str] = field(default_factory=list)
 
 
-def bind_params(vertices: Mapping[str, Draft], wiring: Wiring, report: Report) -> dict[str, Binding]:
+def bind_params(vertices: Mapping[str, VertexDraft], edges: Edges, report: Report) -> dict[str, Binding]:
     return {
-        vertex_id: _Binder(vertex, wiring.incoming.get(vertex_id, {}), report).bind(vertex_id not in wiring.unsure)
+        vertex_id: _Binder(vertex, edges.incoming.get(vertex_id, {}), report).bind(vertex_id not in edges.unsure)
         for vertex_id, vertex in vertices.items()
     }
 
@@ -38,7 +38,7 @@ def is_file_field(saved: Json) -> bool:
 
 
 class _Binder:
-    def __init__(self, vertex: Draft, incoming: Mapping[str, list[str]], report: Report) -> None:
+    def __init__(self, vertex: VertexDraft, incoming: Mapping[str, list[str]], report: Report) -> None:
         self._node, self._incoming, self._report = vertex.node, incoming, report
         self._predates_code = vertex.kind == "base" and "code" not in vertex.node.fields
         self._binding = Binding()

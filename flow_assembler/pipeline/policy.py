@@ -1,6 +1,5 @@
 """Step 2: gives each node its current type name, and decides which code it may run."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -8,18 +7,10 @@ from typing import NamedTuple, Protocol
 
 from flow_assembler.flows.canonical import join_lines
 from flow_assembler.model.diagnostics import Report, listing, quote
+from flow_assembler.model.source import Source
 from flow_assembler.pipeline.groups import FlatFlow
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.settings import Settings, env_name
-
-
-class Source(NamedTuple):
-    sha256: str
-    text: str
-
-    @classmethod
-    def of(cls, text: str) -> "Source":
-        return cls(hashlib.sha256(text.encode()).hexdigest(), text)
 
 
 class Catalog(Protocol):

@@ -7,7 +7,7 @@ from typing import Any
 
 from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.model.redaction import REPLACES_SECRET, is_secret
-from flow_assembler.pipeline.handles import Wire, describe_edge
+from flow_assembler.pipeline.handles import EdgeDraft, describe_edge
 from flow_assembler.pipeline.nodes import Node
 
 _REGROUP = "Ungroup the components in Langflow, check their edges, and group them again."
@@ -53,34 +53,34 @@ def pass_values_down(group: Group, report: Report) -> None:
         member.fields[name] = member.template[name] = replaced
 
 
-def route_into(wire: Wire, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
-    member_id, name = _proxy(wire.target, "field")
+def route_into(edge: EdgeDraft, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
+    member_id, name = _proxy(edge.target, "field")
     if member_id is None or name is None:
-        return _broken(wire, group, "its handle has no `proxy` to say which member it leads to", nodes, report)
+        return _broken(edge, group, "its handle has no `proxy` to say which member it leads to", nodes, report)
     if member_id not in group.members:
-        return _broken(wire, group, f"it leads to {quote(member_id)}, which is not in the group", nodes, report)
+        return _broken(edge, group, f"it leads to {quote(member_id)}, which is not in the group", nodes, report)
     handle: dict[str, Any] = {"fieldName": name, "id": member_id}
-    if wire.input_types:
-        handle["inputTypes"] = wire.input_types
-    if wire.field_type is not None:
-        handle["type"] = wire.field_type
+    if edge.input_types:
+        handle["inputTypes"] = edge.input_types
+    if edge.field_type is not None:
+        handle["type"] = edge.field_type
     if (member := group.members[member_id]) and member.is_group:
         handle["proxy"] = member.fields.get(name, {}).get("proxy")
-    wire.target = handle
+    edge.target = handle
     return True
 
 
-def route_out_of(wire: Wire, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
-    member_id, name = _named_member(group, wire.source.get("name") or "")
+def route_out_of(edge: EdgeDraft, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
+    member_id, name = _named_member(group, edge.source.get("name") or "")
     if member_id is None or not name:
-        return _route_from_last_member(wire, group, nodes, report)
+        return _route_from_last_member(edge, group, nodes, report)
     if member_id not in group.members:
-        return _broken(wire, group, f"it comes from {quote(member_id)}, which is not in the group", nodes, report)
-    wire.source |= {"id": member_id, "name": name}
+        return _broken(edge, group, f"it comes from {quote(member_id)}, which is not in the group", nodes, report)
+    edge.source |= {"id": member_id, "name": name}
     if member := group.members[member_id]:
-        wire.source["dataType"] = member.saved_type or wire.source["dataType"]
-        if not wire.source.get("output_types") and not member.is_group and name in member.outputs:
-            wire.source["output_types"] = member.outputs[name][0]["types"]
+        edge.source["dataType"] = member.saved_type or edge.source["dataType"]
+        if not edge.source.get("output_types") and not member.is_group and name in member.outputs:
+            edge.source["output_types"] = member.outputs[name][0]["types"]
     return True
 
 
@@ -95,19 +95,19 @@ def _named_member(group: Group, output: str) -> tuple[str | None, str | None]:
     return None, None
 
 
-def _route_from_last_member(wire: Wire, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
+def _route_from_last_member(edge: EdgeDraft, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
     if not (last := group.last_members):
-        return _broken(wire, group, "it names no member, and none of them is last", nodes, report)
+        return _broken(edge, group, "it names no member, and none of them is last", nodes, report)
     if len(last) > 1:
         report.add(
             "group-output-guessed",
-            f"{describe_edge(wire.ends, nodes)} names no member of the group. "
+            f"{describe_edge(edge.ends, nodes)} names no member of the group. "
             f"It could come from {listing(last)}; the first was taken.",
             "Draw the edge again from the group's output.",
             vertex_id=group.node.id,
-            edge=wire.ends,
+            edge=edge.ends,
         )
-    wire.source["id"] = last[0]
+    edge.source["id"] = last[0]
     return True
 
 
@@ -119,7 +119,7 @@ def _proxy(holder: Mapping[str, Any], key: str) -> tuple[str | None, str | None]
     return member_id if isinstance(member_id, str) else None, name if isinstance(name, str) else None
 
 
-def _broken(wire: Wire, group: Group, cause: str, nodes: Mapping[str, Node], report: Report) -> bool:
-    message = f"{describe_edge(wire.ends, nodes)} cannot pass through the group: {cause}."
-    report.add("group-proxy-broken", message, _REGROUP, vertex_id=group.node.id, edge=wire.ends)
+def _broken(edge: EdgeDraft, group: Group, cause: str, nodes: Mapping[str, Node], report: Report) -> bool:
+    message = f"{describe_edge(edge.ends, nodes)} cannot pass through the group: {cause}."
+    report.add("group-proxy-broken", message, _REGROUP, vertex_id=group.node.id, edge=edge.ends)
     return False

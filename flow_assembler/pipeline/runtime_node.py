@@ -1,7 +1,7 @@
 """The part of a saved node that lfx still reads when it runs the vertex."""
 
 from flow_assembler.model.graph import Json
-from flow_assembler.pipeline.vertices import Draft
+from flow_assembler.pipeline.vertices import VertexDraft
 
 # Only the editor reads these. They are most of a template's bytes; keys that we do not know are kept.
 _EDITOR_FIELD_KEYS = frozenset(
@@ -15,7 +15,7 @@ _EDITOR_FIELD_KEYS = frozenset(
 )
 
 
-def runtime_node(vertex: Draft) -> Json:
+def runtime_node(vertex: VertexDraft) -> Json:
     node = vertex.node
     template: Json = {"_type": node.template["_type"]}
     for name, field in node.fields.items():

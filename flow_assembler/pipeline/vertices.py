@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flow_assembler.model.graph import Json, Kind
+from flow_assembler.model.source import Source
 from flow_assembler.pipeline.nodes import Node
-from flow_assembler.pipeline.policy import Program, Source
+from flow_assembler.pipeline.policy import Program
 
 _INPUTS = frozenset({"ChatInput", "TextInput", "Webhook"})
 _OUTPUTS = frozenset({"ChatOutput", "TextOutput", "DataOutput"})
@@ -15,7 +16,7 @@ _KINDS: dict[str, Kind] = {"Component": "component", "CustomComponent": "custom_
 
 
 @dataclass
-class Draft:
+class VertexDraft:
     """A vertex before its parameters are bound."""
 
     node: Node
@@ -41,11 +42,11 @@ def field_types(field: Json) -> list[str]:
     return [*field.get("input_types", ()), *([own] if isinstance(own, str) else [])]
 
 
-def classify(nodes: Mapping[str, Node], programs: Mapping[str, Program]) -> dict[str, Draft]:
+def classify(nodes: Mapping[str, Node], programs: Mapping[str, Program]) -> dict[str, VertexDraft]:
     return {node_id: _draft(node, programs[node_id]) for node_id, node in nodes.items()}
 
 
-def _draft(node: Node, program: Program) -> Draft:
+def _draft(node: Node, program: Program) -> VertexDraft:
     names = (node.base_name, program.type)
     takes_input, gives_output = not _INPUTS.isdisjoint(names), not _OUTPUTS.isdisjoint(names)
     kind: Kind
@@ -55,7 +56,7 @@ def _draft(node: Node, program: Program) -> Draft:
         kind = "state"
     else:
         kind = next((_KINDS[name] for name in (node.template["_type"], *names) if name in _KINDS), "base")
-    return Draft(
+    return VertexDraft(
         node=node,
         type=program.type,
         source=program.source,

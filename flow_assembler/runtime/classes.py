@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 from langchain_core.vectorstores import VectorStore
 from lfx.custom import annotation_validation, legacy_storage_compat, validate
 
-from flow_assembler.pipeline.policy import Source
+from flow_assembler.model.source import Source
 from flow_assembler.runtime.compiler import Compiled, Import, compile_source
 from flow_assembler.runtime.imports import run_imports
 

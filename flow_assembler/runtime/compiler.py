@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 from lfx.custom import annotation_validation, validate
 
-from flow_assembler.pipeline.policy import Source
+from flow_assembler.model.source import Source
 
 FILENAME = "<component>"
 _CACHED_CHARACTERS = 8_000_000

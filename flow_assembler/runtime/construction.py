@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas
 
-from flow_assembler.model.construction import Answer, Finding
+from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.diagnostics import quote, suggest
 from flow_assembler.model.graph import Component, Json
 from flow_assembler.pipeline.values import convert
@@ -46,22 +46,22 @@ class TrialGraph(LiveGraph):
         return items if is_list else items[0]
 
 
-def construct(graph: TrialGraph, vertex_ids: Iterable[str]) -> Iterator[Answer]:
-    """One answer for each vertex, in order."""
+def construct(graph: TrialGraph, vertex_ids: Iterable[str]) -> Iterator[Construction]:
+    """One construction for each vertex, in order."""
     for vertex_id in vertex_ids:
         vertex = graph.get_vertex(vertex_id)
         try:
             vertex.instantiate_component()
-            answer = _inspect(vertex.custom_component)
+            construction = _inspect(vertex.custom_component)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            answer = Answer(findings=[explain(error)])
+            construction = Construction(diagnostics=[explain(error)])
         vertex.custom_component = None  # Ten thousand live instances would take gigabytes.
-        yield answer
+        yield construction
 
 
-def _inspect(instance: Any) -> Answer:
+def _inspect(instance: Any) -> Construction:
     """Classes from before 1.0 have neither inputs nor outputs."""
     outputs = list(vars(instance).get("_outputs_map", {}).values())
     component = Component.model_validate(
@@ -72,12 +72,12 @@ def _inspect(instance: Any) -> Answer:
         }
     )
     stale = [each for each in outputs if each.method and not hasattr(type(instance), each.method)]
-    return Answer(component=component, findings=[_stale(each, instance) for each in stale])
+    return Construction(component=component, diagnostics=[_stale(each, instance) for each in stale])
 
 
-def _stale(output: Any, instance: Any) -> Finding:
+def _stale(output: Any, instance: Any) -> DiagnosticDraft:
     methods = [each.method for each in instance.outputs if each.method]
-    return Finding(
+    return DiagnosticDraft(
         code="stale-output",
         cause=f"has an output {quote(output.name)} that calls {quote(output.method)}, which its code does not define",
         hint=f"{suggest(output.method, methods, 'output methods')} Update the component in Langflow.",

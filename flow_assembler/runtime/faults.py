@@ -1,4 +1,4 @@
-"""Turns an exception from component code into a finding that its author can act on."""
+"""Turns an exception from component code into a diagnostic that its author can act on."""
 
 import sys
 import traceback
@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from pydantic import ValidationError
 
-from flow_assembler.model.construction import Finding
+from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import quote, shorten
 from flow_assembler.runtime.compiler import FILENAME, NoComponentClassError
 from flow_assembler.runtime.imports import ImportFailedError
@@ -35,7 +35,7 @@ _DISTRIBUTIONS = {
 }
 
 
-def explain(raised: BaseException) -> Finding:
+def explain(raised: BaseException) -> DiagnosticDraft:
     chain = _chain(raised)
     error = chain[1] if isinstance(raised, ImportFailedError) else raised
     line = next(filter(None, map(_line, chain)), None)
@@ -43,10 +43,10 @@ def explain(raised: BaseException) -> Finding:
 
     if _ran_out_of_memory(raised):
         hint = f"Move heavy work into an output's method, or raise {env_name('child_memory_bytes')}."
-        return Finding(code="component-crashed", cause=f"ran out of memory{where}", hint=hint, line=line)
+        return DiagnosticDraft(code="component-crashed", cause=f"ran out of memory{where}", hint=hint, line=line)
     if isinstance(error, SystemExit):
         hint = "Raise an exception instead of exiting."
-        return Finding(code="component-crashed", cause=f"tried to end its process{where}", hint=hint, line=line)
+        return DiagnosticDraft(code="component-crashed", cause=f"tried to end its process{where}", hint=hint, line=line)
     if module := _missing_module(error):
         return _missing_package(module, where, line)
     if isinstance(error, NoComponentClassError):
@@ -57,7 +57,7 @@ def explain(raised: BaseException) -> Finding:
         cause = f"raised {type(error).__name__}{where}: {_describe(error)}"
         hint = "Update the component in Langflow, or mend its code."
     cause = shorten(cause, _LONGEST_CAUSE).encode(errors="replace").decode()  # JSON has no lone surrogates.
-    return Finding(code="component-error", cause=cause, hint=hint, field="code", line=line)
+    return DiagnosticDraft(code="component-error", cause=cause, hint=hint, field="code", line=line)
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:
@@ -108,14 +108,14 @@ def _missing_module(error: BaseException) -> str | None:
     return module
 
 
-def _missing_package(module: str, where: str, line: int | None) -> Finding:
+def _missing_package(module: str, where: str, line: int | None) -> DiagnosticDraft:
     distribution = _DISTRIBUTIONS.get(module, module.replace("_", "-"))
     remedy = (
         f"Install the package that provides {quote(module)}, or the release of it that the component was written for,"
         if "." in module
         else f"Install {quote(distribution)}, or the package that provides this module,"
     )
-    return Finding(
+    return DiagnosticDraft(
         code="missing-package",
         cause=f"needs the module {quote(module)}{where}, which is not installed",
         hint=f"{remedy} where the worker runs, and restart the worker.",

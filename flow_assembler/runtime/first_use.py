@@ -1,6 +1,6 @@
 """Constructs a component of our own, so that what lfx does on first use is not charged to a job."""
 
-from flow_assembler.pipeline.policy import Source
+from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import build_class
 from flow_assembler.runtime.construction import TrialGraph
 
@@ -9,7 +9,7 @@ from lfx.custom import Component
 from lfx.io import BoolInput, DropdownInput, IntInput, MessageTextInput, MultilineInput, Output, SecretStrInput
 from lfx.schema.message import Message
 
-class Rehearsal(Component):
+class Sample(Component):
     inputs = [
         BoolInput(name="flag"),
         DropdownInput(name="choice", options=["a"]),
@@ -24,6 +24,6 @@ class Rehearsal(Component):
 """
 
 
-def rehearse() -> None:
+def construct_sample() -> None:
     TrialGraph()
-    build_class(Source.of(_CODE), "Rehearsal")()
+    build_class(Source.of(_CODE), "Sample")()

@@ -12,7 +12,7 @@ from lfx.graph.vertex.vertex_types import ComponentVertex, CustomComponentVertex
 from lfx.interface.initialize import loading
 
 from flow_assembler.model.graph import Json
-from flow_assembler.pipeline.policy import Source
+from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import build_class
 from flow_assembler.runtime.copying import quick_copies
 

@@ -1,16 +1,14 @@
-"""Work that the template process does once, so that no child has to. No flow's code is ever executed here."""
+"""Work that the fork server does once, so that no child has to. No flow's code is ever executed here."""
 
-import gc
 import sys
 from contextlib import suppress
 from importlib import import_module
 
 from flow_assembler.catalog.components import load_catalog
-from flow_assembler.isolation import collector
-from flow_assembler.pipeline.policy import Source
+from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import installed_replacement, prepare
 from flow_assembler.runtime.compiler import compile_source
-from flow_assembler.runtime.first_use import rehearse
+from flow_assembler.runtime.first_use import construct_sample
 from flow_assembler.settings import Settings, env_name
 
 _RUNTIME_PACKAGES = ("lfx.", "langflow.", "langchain.", "langchain_core.", "langchain_classic.")
@@ -31,20 +29,15 @@ class Preloader:
                 self._shipped_imports |= {statement.module for statement in compile_source(source).imports}
             for module in _COMMON_MODULES:
                 import_module(module)
-        rehearse()
-        gc.collect()
-        collector.settle()
+        construct_sample()
 
-    def learn(self, texts: list[str]) -> None:
+    def precompile(self, texts: list[str]) -> None:
         """Compiles sources that a child has loaded without fault, so that the work outlives that child."""
-        modules_before = len(sys.modules)
         for source in map(Source.of, texts):
             with suppress(Exception, SystemExit):
                 if installed_replacement(source) is None:
                     compiled = compile_source(source)
                     prepare(compiled, [each for each in compiled.imports if self._may_import(each.module)])
-        if len(sys.modules) != modules_before:
-            collector.settle()
 
     def _may_import(self, module: str) -> bool:
         """A flow chooses its imports, so only what lfx itself would import may follow it into the clean process."""

@@ -18,8 +18,9 @@ from flow_assembler.model.diagnostics import label
 from flow_assembler.model.errors import ArgumentError, RestoreError
 from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.redaction import scrub, secrets_of
+from flow_assembler.model.source import Source
 from flow_assembler.pipeline.params import is_file_field
-from flow_assembler.pipeline.policy import BlockLists, Source
+from flow_assembler.pipeline.policy import BlockLists
 from flow_assembler.runtime.faults import explain
 from flow_assembler.runtime.live_graph import LiveGraph
 from flow_assembler.runtime.storage import FolderStorage
@@ -50,9 +51,9 @@ def restore(graph: Graph, user_id: str | None, flow_id: str | None, settings: Se
         except RestoreError:
             raise
         except (Exception, SystemExit) as error:
-            finding = explain(error)
-            cause = scrub(finding.cause, secrets_of(graph))
-            raise RestoreError(f"{_label(vertex)} {cause}. {finding.hint}") from None
+            draft = explain(error)
+            cause = scrub(draft.cause, secrets_of(graph))
+            raise RestoreError(f"{_label(vertex)} {cause}. {draft.hint}") from None
     runnable._instantiate_components_on_initialize = True  # So that a copy has components too.
     return runnable
 

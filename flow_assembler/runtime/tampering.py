@@ -10,7 +10,7 @@ from lfx.graph.vertex.base import Vertex
 from lfx.schema.data import Data
 from lfx.schema.message import Message
 
-from flow_assembler.model.construction import Finding
+from flow_assembler.model.construction import DiagnosticDraft
 
 _CLASSES = (*Component.__mro__[:-1], Vertex, Data, Message, lfx.io.Output)
 _MODULES = (builtins, lfx.custom, lfx.io)
@@ -20,7 +20,7 @@ class Baseline:
     def __init__(self) -> None:
         self._take()
 
-    def check(self) -> Finding | None:
+    def check(self) -> DiagnosticDraft | None:
         """What has changed since the last check. Equal objects compare by identity, so this takes microseconds."""
         for owner, before in self._attributes:
             now = vars(owner)
@@ -39,9 +39,9 @@ class Baseline:
             (f"Component.{name}", value, len(value)) for name, value in vars(Component).items() if type(value) is list
         ]
 
-    def _report(self, name: str) -> Finding:
+    def _report(self, name: str) -> DiagnosticDraft:
         self._take()
-        return Finding(
+        return DiagnosticDraft(
             code="component-patched-runtime",
             cause=f"changed `{name}` for every component in its process",
             hint="Subclass it instead. In Langflow the change would reach other flows.",

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from flow_assembler.model.base import to_json
-from flow_assembler.model.construction import Answer
+from flow_assembler.model.construction import Construction
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
@@ -52,19 +52,30 @@ def outcome_values(keys: TenantKeys, environment: str, outcome: Outcome) -> dict
     return values | {keys.entry(environment, outcome.flow_hash): entry}
 
 
-def read_answers(keys: TenantKeys, environment: str, digests: Mapping[str, str]) -> Operation[dict[str, Answer]]:
+def read_constructions(
+    keys: TenantKeys, environment: str, digests: Mapping[str, str]
+) -> Operation[dict[str, Construction]]:
     """`digests` and the result are by vertex id."""
     if not digests:
         return {}
     stored = yield from ask(("MGET", *(keys.instance(environment, digest) for digest in digests.values())))
-    # Vertices with one source mostly have one answer.
-    parsed = {data: _answer(data) for data in set(stored) if data}
-    return {vertex_id: answer for vertex_id, data in zip(digests, stored, strict=True) if (answer := parsed.get(data))}
+    # Vertices with one source mostly have one construction.
+    parsed = {data: _construction(data) for data in set(stored) if data}
+    return {
+        vertex_id: construction
+        for vertex_id, data in zip(digests, stored, strict=True)
+        if (construction := parsed.get(data))
+    }
 
 
-def answer_values(keys: TenantKeys, environment: str, answers: Mapping[str, Answer]) -> dict[str, bytes]:
-    """`answers` are by digest."""
-    return {keys.instance(environment, digest): _seal(answer.to_json()) for digest, answer in answers.items()}
+def construction_values(
+    keys: TenantKeys, environment: str, constructions: Mapping[str, Construction]
+) -> dict[str, bytes]:
+    """`constructions` are by digest."""
+    return {
+        keys.instance(environment, digest): _seal(construction.to_json())
+        for digest, construction in constructions.items()
+    }
 
 
 @lru_cache(maxsize=256)
@@ -99,8 +110,8 @@ def _outcome(flow_hash: str, entry: bytes, *sources: bytes) -> Outcome | None:
     return outcome if is_whole and outcome.flow_hash == flow_hash else None
 
 
-def _answer(data: bytes) -> Answer | None:
+def _construction(data: bytes) -> Construction | None:
     try:
-        return Answer.model_validate(_unseal(data))
+        return Construction.model_validate(_unseal(data))
     except ValueError:
         return None

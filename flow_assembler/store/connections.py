@@ -19,7 +19,7 @@ from flow_assembler.store.operations import Compute, Deadline, Operation, Pause,
 _RETRY_PAUSE_SECONDS = 0.1
 
 
-class Link:
+class Connection:
     """Safe to share between threads, and across a fork."""
 
     def __init__(self, settings: Settings, *, patience: float | None = None) -> None:
@@ -57,7 +57,7 @@ class Link:
             self._pool.release(connection)
 
 
-class AsyncLink:
+class AsyncConnection:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         options = address.connection_options(settings, redis.asyncio.connection.parse_url, redis.asyncio.retry.Retry)
@@ -94,7 +94,7 @@ class AsyncLink:
 
 
 class _Driver(Generic[T]):
-    """Steps through an operation. The link sets `reply` or `error` for each request that it is given."""
+    """Steps through an operation. The connection sets `reply` or `error` for each request that it is given."""
 
     result: T
 

@@ -1,5 +1,5 @@
 """A call to Redis is a generator: it yields requests and is sent their replies. So the blocking and the async
-client run the same code, each through its own link. A request that fails raises at its `yield`.
+client run the same code, each through its own connection. A request that fails raises at its `yield`.
 """
 
 import time

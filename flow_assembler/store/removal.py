@@ -29,7 +29,7 @@ def drop_tenant(settings: Settings, tenant: Tenant) -> Operation[int]:
     return (yield from _remove(key for key in keys if key.removeprefix(root).partition(":")[0] not in _OF_OPEN_JOBS))
 
 
-def drop_group(settings: Settings, group: str) -> Operation[int]:
+def drop_consumer_group(settings: Settings, group: str) -> Operation[int]:
     removed = 0
     for key in (stream_key(settings.prefix, stream) for stream in STREAMS):
         if (yield from ask(("EXISTS", key))):

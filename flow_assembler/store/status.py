@@ -21,7 +21,7 @@ class QueueState(Model):
     oldest_seconds: float
 
 
-class GroupState(Model):
+class ConsumerGroupState(Model):
     name: str
     consumers: int
     pending: int
@@ -31,7 +31,7 @@ class GroupState(Model):
 class StreamState(Model):
     name: str
     length: int
-    groups: list[GroupState]
+    groups: list[ConsumerGroupState]
 
 
 class Activity(Model):
@@ -71,8 +71,8 @@ class Server(Model):
         return found
 
 
-def activity(settings: Settings) -> Operation[Activity]:
-    (environment, max_backlog), in_progress, workers, queues, streams = yield from ask(scripts.SURVEY(settings))
+def read_activity(settings: Settings) -> Operation[Activity]:
+    (environment, max_backlog), in_progress, workers, queues, streams = yield from ask(scripts.STATUS(settings))
     return Activity(
         environment=environment,
         max_backlog=max_backlog,
@@ -80,13 +80,13 @@ def activity(settings: Settings) -> Operation[Activity]:
         workers=sorted((Worker(**orjson.loads(each)["worker"]) for each in workers), key=lambda worker: worker.name),
         queues=[QueueState(name=name, depth=depth, oldest_seconds=age / 1e6) for name, depth, age in queues],
         streams=[
-            StreamState(name=name, length=length, groups=[_group(*group) for group in groups])
+            StreamState(name=name, length=length, groups=[_consumer_group(*group) for group in groups])
             for name, length, groups in streams
         ],
     )
 
 
-def cache(settings: Settings) -> Operation[CacheState]:
+def read_cache(settings: Settings) -> Operation[CacheState]:
     """Walks over all keys, so it is for people, not for probes."""
     root = tenants_root(settings.prefix)
     found = yield from scan(f"{root}*")
@@ -107,7 +107,7 @@ def cache(settings: Settings) -> Operation[CacheState]:
     )
 
 
-def server() -> Operation[Server]:
+def read_server() -> Operation[Server]:
     info = dict(re.findall(r"^(\w+):(.*?)\r$", (yield from ask(("INFO",))).decode(errors="replace"), re.MULTILINE))
     return Server(
         version=info.get("valkey_version") or info.get("redis_version", "unknown"),
@@ -118,5 +118,5 @@ def server() -> Operation[Server]:
     )
 
 
-def _group(name: bytes, consumers: int, pending: int, backlog: int) -> GroupState:
-    return GroupState(name=name.decode(errors="replace"), consumers=consumers, pending=pending, backlog=backlog)
+def _consumer_group(name: bytes, consumers: int, pending: int, backlog: int) -> ConsumerGroupState:
+    return ConsumerGroupState(name=name.decode(errors="replace"), consumers=consumers, pending=pending, backlog=backlog)

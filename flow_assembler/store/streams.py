@@ -22,14 +22,14 @@ _TAKEOVER_INTERVAL_SECONDS = 1
 _GROUP_IS_GONE = ("NOGROUP", "UNBLOCKED")
 
 
-class Entry(NamedTuple):
+class Message(NamedTuple):
     key: str
     id: str
     event: Event | None  # None if something else wrote it.
 
 
 class Subscription:
-    """One consumer of a group. It takes one entry a stream at a time, so a slow consumer holds nothing back."""
+    """One consumer of a group. It takes one message of each stream at a time, so a slow consumer holds nothing back."""
 
     def __init__(
         self, settings: Settings, group: str, consumer: str | None, streams: Collection[Stream], claim_after: float
@@ -48,15 +48,15 @@ class Subscription:
         self._next_takeover = Deadline(0)
         self._has_group = False
 
-    def receive(self, timeout: float | None) -> Operation[list[tuple[Event, Entry]]]:
+    def receive(self, timeout: float | None) -> Operation[list[tuple[Event, Message]]]:
         """The next events, or none once the timeout has passed."""
         deadline = Deadline(timeout)
         while True:
             try:
-                entries = yield from self._read(deadline)
-                for entry in entries:
-                    if entry.event is None:
-                        yield from self.acknowledge(entry)
+                messages = yield from self._read(deadline)
+                for message in messages:
+                    if message.event is None:
+                        yield from self.acknowledge(message)
             except RedisUnavailableError:
                 if deadline.has_passed:
                     raise
@@ -66,32 +66,32 @@ class Subscription:
                     raise
                 self._has_group = False
                 continue
-            events = [(entry.event, entry) for entry in entries if entry.event]
-            if events or (deadline.has_passed and not entries):
+            events = [(message.event, message) for message in messages if message.event]
+            if events or (deadline.has_passed and not messages):
                 return events
 
-    def acknowledge(self, entry: Entry) -> Operation[None]:
+    def acknowledge(self, message: Message) -> Operation[None]:
         """Outlasts a restart of Redis, since giving up would mean handling the event again."""
         deadline = Deadline(self._claim_after)
         while not deadline.has_passed:
             with suppress(RedisUnavailableError):
-                yield from ask(("XACK", entry.key, self._group, entry.id))
+                yield from ask(("XACK", message.key, self._group, message.id))
                 return
-        yield from ask(("XACK", entry.key, self._group, entry.id))
+        yield from ask(("XACK", message.key, self._group, message.id))
 
-    def _read(self, deadline: Deadline) -> Operation[list[Entry]]:
+    def _read(self, deadline: Deadline) -> Operation[list[Message]]:
         if not self._has_group:
             yield from self._create_group()
         read: Command = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", 1)
-        entries: list[Entry] = []
+        messages: list[Message] = []
         if self._unfinished:
-            entries = _entries((yield from ask((*read, *_from(self._unfinished)))))
-            self._unfinished = {entry.key: entry.id for entry in entries}
-        if entries := entries or (yield from self._take_over()):
-            return entries
+            messages = _messages((yield from ask((*read, *_from(self._unfinished)))))
+            self._unfinished = {message.key: message.id for message in messages}
+        if messages := messages or (yield from self._take_over()):
+            return messages
         seconds = deadline.within(min(_TAKEOVER_INTERVAL_SECONDS, self._settings.redis_timeout_seconds / 2))
         new = dict.fromkeys(self._keys, ">")
-        return _entries((yield from ask((*read, "BLOCK", _milliseconds(seconds), *_from(new)))))
+        return _messages((yield from ask((*read, "BLOCK", _milliseconds(seconds), *_from(new)))))
 
     def _create_group(self) -> Operation[None]:
         for key in self._keys:
@@ -102,21 +102,21 @@ class Subscription:
                     raise
         self._has_group = True
 
-    def _take_over(self) -> Operation[list[Entry]]:
-        """Entries that a consumer has held too long without acknowledging them."""
-        entries: list[Entry] = []
-        while self._next_takeover.has_passed and not entries:
+    def _take_over(self) -> Operation[list[Message]]:
+        """Messages that a consumer has held too long without acknowledging them."""
+        messages: list[Message] = []
+        while self._next_takeover.has_passed and not messages:
             for key, cursor in self._takeover_cursors.items():
                 idle = _milliseconds(self._claim_after)
                 reply = yield from ask(("XAUTOCLAIM", key, self._group, self._consumer, idle, cursor, "COUNT", 1))
                 self._takeover_cursors[key] = reply[0].decode()
-                entries += _entries([(key.encode(), reply[1])])
+                messages += _messages([(key.encode(), reply[1])])
             # Redis answers 0-0 when a scan has reached its end.
             self._takeover_cursors = {key: at for key, at in self._takeover_cursors.items() if at != "0-0"}
             if not self._takeover_cursors:
                 self._takeover_cursors = dict.fromkeys(self._keys, "0-0")
                 self._next_takeover = Deadline(_TAKEOVER_INTERVAL_SECONDS)
-        return entries
+        return messages
 
 
 class Tail:
@@ -140,15 +140,15 @@ class Tail:
         return []
 
     def _advance(self, reply: Any) -> list[Event]:
-        entries = sorted(_entries(reply), key=lambda entry: [int(part) for part in entry.id.split("-")])
-        self._positions |= {entry.key: entry.id for entry in entries}
-        return [entry.event for entry in entries if entry.event]
+        messages = sorted(_messages(reply), key=lambda message: [int(part) for part in message.id.split("-")])
+        self._positions |= {message.key: message.id for message in messages}
+        return [message.event for message in messages if message.event]
 
 
-def tend(settings: Settings) -> Operation[list[tuple[str, str]]]:
+def trim(settings: Settings) -> Operation[list[tuple[str, str]]]:
     """Trims the streams. Returns the stream and name of each idle group that was dropped."""
     limits = {"stream_length": settings.stream_length, "group_idle_seconds": settings.group_idle_seconds}
-    dropped = yield from ask(scripts.TEND_STREAMS(settings, **limits))
+    dropped = yield from ask(scripts.TRIM_STREAMS(settings, **limits))
     return [(stream.decode(), group.decode(errors="replace")) for stream, group in dropped]
 
 
@@ -156,16 +156,16 @@ def _from(positions: dict[str, str]) -> Command:
     return ("STREAMS", *positions, *positions.values())
 
 
-def _entries(reply: Any) -> list[Entry]:
-    return [_entry(key.decode(), at.decode(), fields) for key, entries in reply or () for at, fields in entries]
+def _messages(reply: Any) -> list[Message]:
+    return [_message(key.decode(), at.decode(), fields) for key, messages in reply or () for at, fields in messages]
 
 
-def _entry(key: str, entry_id: str, fields: list[bytes] | None) -> Entry:
+def _message(key: str, message_id: str, fields: list[bytes] | None) -> Message:
     try:
-        return Entry(key, entry_id, Event.from_json(pairs(fields or [])["event"]))
+        return Message(key, message_id, Event.from_json(pairs(fields or [])["event"]))
     except (KeyError, ValueError):
-        logger.warning("Skipped entry %s of %s, which is no event.", entry_id, key, extra={"action": "skip_entry"})
-        return Entry(key, entry_id, None)
+        logger.warning("Skipped message %s of %s, which is no event.", message_id, key, extra={"action": "skip_entry"})
+        return Message(key, message_id, None)
 
 
 def _milliseconds(seconds: float) -> int:

@@ -67,10 +67,10 @@ class Worker(LocalProcess):
         return [line for line in lines if line.get("action") == action]
 
     def pool(self):
-        return [each for each in self.family()[0].children() if not _is_template(each)]
+        return [each for each in self.family()[0].children() if not _is_fork_server(each)]
 
-    def template(self):
-        return next(filter(_is_template, self.family()[0].children()))
+    def fork_server(self):
+        return next(filter(_is_fork_server, self.family()[0].children()))
 
     def memory(self):
         """Megabytes over all its processes. `pss` counts shared pages once, and `rss` once for each process."""
@@ -82,7 +82,7 @@ class Worker(LocalProcess):
         return totals
 
 
-def _is_template(process):
+def _is_fork_server(process):
     return any("fork_server_main" in part for part in process.cmdline())
 
 

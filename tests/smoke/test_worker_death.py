@@ -138,9 +138,9 @@ def test_no_process_outlives_a_killed_worker(celery_setup, client, gate):
     client.wait(job, 60)
 
 
-def test_a_killed_template_is_started_again_and_the_flow_is_not_blamed(celery_setup, client, server, gate):
+def test_a_killed_fork_server_is_started_again_and_the_flow_is_not_blamed(celery_setup, client, server, gate):
     job = held_job(client, gate)
-    celery_setup.worker.container.template().kill()
+    celery_setup.worker.container.fork_server().kill()
     gate.open()
     assert_ends_once(client, server, job)
     assert ended(client, chain()).status == "assembled"

@@ -1,4 +1,4 @@
-"""The Celery app. `celery -A worker worker` finds it here."""
+"""The Celery app."""
 
 from urllib.parse import quote
 

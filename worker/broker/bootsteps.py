@@ -32,7 +32,7 @@ class ServicesStep(bootsteps.StartStopStep):
             signals.worker_process_init: services.enter_pool_process,
             signals.worker_ready: services.announce,
             signals.worker_shutting_down: services.announce_stop,
-            # Not in `stop`, which comes before the pool's: running jobs still need the template.
+            # Not in `stop`, which comes before the pool's: running jobs still need the fork server.
             signals.worker_shutdown: services.stop,
         }
         for signal, handler in handlers.items():

@@ -11,11 +11,11 @@ from contextlib import ExitStack
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.environment import environment_id
 from flow_assembler.isolation import collector
-from flow_assembler.isolation.fork_server import Template
+from flow_assembler.isolation.fork_server import ForkServer
 from flow_assembler.model.errors import ChildUnavailableError, RedisRefusedError
 from flow_assembler.settings import Settings
 from flow_assembler.store import address
-from flow_assembler.store.connections import Link
+from flow_assembler.store.connections import Connection
 from flow_assembler.store.workers import Worker
 from flow_assembler.version import __version__
 from tasks import slot
@@ -27,7 +27,7 @@ from worker.monitoring.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 
-_TEMPLATE_CHECK_SECONDS = 0.5
+_FORK_SERVER_CHECK_SECONDS = 0.5
 
 
 class Services:
@@ -42,22 +42,22 @@ class Services:
             concurrency=health.slots,
             is_ready=False,
         )
-        link = Link(settings, patience=0)
-        self._metrics = Metrics(link, health)
-        self._upkeep = Upkeep(link, self._worker, health, self._metrics)
-        self._template = Template(settings)
+        connection = Connection(settings, patience=0)
+        self._metrics = Metrics(connection, health)
+        self._upkeep = Upkeep(connection, self._worker, health, self._metrics)
+        self._fork_server = ForkServer(settings)
         self._loops: list[Callable[[], None]] = [self._upkeep.run_for_ever, self._metrics.collect_for_ever]
         self._stack = ExitStack()
-        self._template_lock = threading.Lock()
+        self._fork_server_lock = threading.Lock()
 
     def prepare(self) -> None:
         """Before the pool is forked, so no thread is started here."""
         settings = self._settings
-        self._stack.callback(self._stop_template)
+        self._stack.callback(self._stop_fork_server)
         if settings.http_port:
             server = probes.listen(settings.http_host, settings.http_port, self._health, self._metrics.registry)
             self._loops.append(server.serve_forever)
-        self._template.start()
+        self._fork_server.start()
         if not settings.redis_url:
             self._stack.enter_context(private_redis(settings))
         # A Redis that is down may yet come up. A wrong password will stay wrong.
@@ -68,8 +68,8 @@ class Services:
 
     def enter_pool_process(self) -> None:
         collector.settle()
-        self._template.let_go()
-        own = slot.Slot(self._settings, self._worker.environment, self._template.address, self._metrics.reporter)
+        self._fork_server.let_go()
+        own = slot.Slot(self._settings, self._worker.environment, self._fork_server.address, self._metrics.reporter)
         own.isolator.warm_up()
         slot.install(own)
 
@@ -78,8 +78,8 @@ class Services:
         for loop in self._loops:
             threading.Thread(target=loop, daemon=True).start()
         if self._settings.precompile or self._settings.preload_modules:
-            self._template.ensure_ready()
-        threading.Thread(target=self._keep_template, daemon=True).start()
+            self._fork_server.ensure_ready()
+        threading.Thread(target=self._keep_fork_server, daemon=True).start()
 
     def announce(self) -> None:
         context = self._worker.model_dump(exclude={"name", "is_ready"})
@@ -93,23 +93,23 @@ class Services:
     def stop(self) -> None:
         self._stack.close()
 
-    def _keep_template(self) -> None:
+    def _keep_fork_server(self) -> None:
         while True:
             try:
-                self._template.ensure_ready()
-                self._health.has_template = True
-                while self._template.is_alive:
-                    time.sleep(_TEMPLATE_CHECK_SECONDS)
+                self._fork_server.ensure_ready()
+                self._health.has_fork_server = True
+                while self._fork_server.is_alive:
+                    time.sleep(_FORK_SERVER_CHECK_SECONDS)
                 fault = "The process for component code has died."
             except ChildUnavailableError as error:
                 fault = str(error)
-                time.sleep(_TEMPLATE_CHECK_SECONDS)
-            self._health.has_template = False
-            with self._template_lock:
+                time.sleep(_FORK_SERVER_CHECK_SECONDS)
+            self._health.has_fork_server = False
+            with self._fork_server_lock:
                 logger.error("%s Starting it again.", fault, extra={"action": "template_restart"})
                 self._metrics.restarts.labels("template").inc()
-                self._template.start()
+                self._fork_server.start()
 
-    def _stop_template(self) -> None:
-        self._template_lock.acquire()  # Never released: it is not to be started again.
-        self._template.stop()
+    def _stop_fork_server(self) -> None:
+        self._fork_server_lock.acquire()  # Never released: it is not to be started again.
+        self._fork_server.stop()

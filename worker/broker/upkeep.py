@@ -5,9 +5,8 @@ import threading
 from contextlib import suppress
 
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import status as survey
-from flow_assembler.store import streams, work, workers
-from flow_assembler.store.connections import Link
+from flow_assembler.store import status, streams, work, workers
+from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import Metrics
@@ -15,14 +14,14 @@ from worker.monitoring.metrics import Metrics
 logger = logging.getLogger(__name__)
 
 _INTERVAL_SECONDS = 1
-_LONGEST_TENDING_INTERVAL_SECONDS = 10
+_LONGEST_TRIM_INTERVAL_SECONDS = 10
 
 
 class Upkeep:
-    def __init__(self, link: Link, worker: workers.Worker, health: Health, metrics: Metrics) -> None:
-        self._link, self._worker, self._health, self._metrics = link, worker, health, metrics
+    def __init__(self, connection: Connection, worker: workers.Worker, health: Health, metrics: Metrics) -> None:
+        self._connection, self._worker, self._health, self._metrics = connection, worker, health, metrics
         self._since: str | None = None
-        self._next_tending = Deadline(0)
+        self._next_trim = Deadline(0)
         self._last_fault: str | None = None
         self._stopped = threading.Event()
         self._lock = threading.Lock()  # No beat may follow the farewell.
@@ -33,7 +32,7 @@ class Upkeep:
                 self.run_once()
             except Exception:
                 logger.exception("Upkeep raised, and goes on.", extra={"action": "upkeep_raised"})
-            self._stopped.wait(min(_INTERVAL_SECONDS, self._link.settings.lease_seconds / 3))
+            self._stopped.wait(min(_INTERVAL_SECONDS, self._connection.settings.lease_seconds / 3))
 
     def run_once(self) -> UnavailableError | None:
         """Returns what Redis did wrong, if anything."""
@@ -42,8 +41,8 @@ class Upkeep:
                 if not self._stopped.is_set():
                     self._beat()
             self._sweep()
-            if self._next_tending.has_passed:
-                self._tend_streams()
+            if self._next_trim.has_passed:
+                self._trim_streams()
         except UnavailableError as error:
             self._note(error)
             return error
@@ -53,26 +52,26 @@ class Upkeep:
     def stop(self) -> None:
         with self._lock, suppress(UnavailableError):
             self._stopped.set()
-            self._link.run(workers.leave(self._link.settings, self._worker.name))
+            self._connection.run(workers.leave(self._connection.settings, self._worker.name))
 
     def _beat(self) -> None:
         worker = self._worker.model_copy(update={"is_ready": self._health.why_not_ready() is None})
         is_first = self._since is None
-        self._since = self._link.run(workers.beat(self._link.settings, worker, self._since))
-        if is_first and self._link.settings.redis_url:
+        self._since = self._connection.run(workers.beat(self._connection.settings, worker, self._since))
+        if is_first and self._connection.settings.redis_url:
             with suppress(UnavailableError):  # An ACL may forbid INFO.
-                for warning in self._link.run(survey.server()).warnings:
+                for warning in self._connection.run(status.read_server()).warnings:
                     logger.warning("Redis: %s", warning, extra={"action": "redis_unsafe"})
 
     def _sweep(self) -> None:
-        for job_id in self._link.run(work.sweep(self._link.settings)):
+        for job_id in self._connection.run(work.sweep(self._connection.settings)):
             self._metrics.requeued.inc()
             logger.warning("A lost job was enqueued again.", extra={"action": "job_requeued", "job_id": job_id})
 
-    def _tend_streams(self) -> None:
-        settings = self._link.settings
-        self._next_tending = Deadline(min(_LONGEST_TENDING_INTERVAL_SECONDS, settings.group_idle_seconds / 4))
-        for stream, group in self._link.run(streams.tend(settings)):
+    def _trim_streams(self) -> None:
+        settings = self._connection.settings
+        self._next_trim = Deadline(min(_LONGEST_TRIM_INTERVAL_SECONDS, settings.group_idle_seconds / 4))
+        for stream, group in self._connection.run(streams.trim(settings)):
             context = {"action": "group_dropped", "stream": stream, "group": group}
             logger.warning(
                 "Dropped a consumer group that was idle for %d s.", settings.group_idle_seconds, extra=context

@@ -1,4 +1,4 @@
-"""The command line. `commands` declares it; each command's work is in a module of its own."""
+"""The command line. `commands` has a file for each command, and `output` what they print."""
 
 import io
 import sys

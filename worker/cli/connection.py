@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 
 from flow_assembler.settings import Settings
-from flow_assembler.store.connections import Link
+from flow_assembler.store.connections import Connection
 from worker.local.private_redis import private_redis
 
 
 @contextmanager
-def connected(settings: Settings) -> Iterator[Link]:
-    with nullcontext() if settings.redis_url else private_redis(settings), closing(Link(settings)) as link:
-        yield link
+def connected(settings: Settings) -> Iterator[Connection]:
+    with nullcontext() if settings.redis_url else private_redis(settings), closing(Connection(settings)) as connection:
+        yield connection

@@ -15,11 +15,11 @@ from flow_assembler.model.errors import (
 )
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import MIB, Settings
-from flow_assembler.store import address, jobs
-from flow_assembler.store import status as survey
-from flow_assembler.store.connections import Link
+from flow_assembler.store import address, jobs, status
+from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline
 from worker.cli.connection import connected
+from worker.cli.output import terminal
 from worker.local.temporary_worker import TemporaryWorker
 
 # Enough to keep many workers busy, and little enough to leave Redis's memory to others.
@@ -30,13 +30,13 @@ _PATIENCE_SECONDS = 10
 
 @contextmanager
 def dispatcher(settings: Settings) -> Iterator["Dispatcher"]:
-    with connected(settings) as link, closing(TemporaryWorker(settings)) as own_worker:
-        yield Dispatcher(link, None if settings.redis_url else own_worker)
+    with connected(settings) as connection, closing(TemporaryWorker(settings, terminal.tell)) as own_worker:
+        yield Dispatcher(connection, None if settings.redis_url else own_worker)
 
 
 class Dispatcher:
-    def __init__(self, link: Link, own_worker: TemporaryWorker | None) -> None:
-        self.link, self._settings, self._own_worker = link, link.settings, own_worker
+    def __init__(self, connection: Connection, own_worker: TemporaryWorker | None) -> None:
+        self.connection, self._settings, self._own_worker = connection, connection.settings, own_worker
         if own_worker:
             # At once, since a starting worker decides which environment's entries count as cached.
             own_worker.start_unless(lambda: self._is_served("save"))
@@ -66,23 +66,23 @@ class Dispatcher:
         """A job's id, or the outcome if no job is needed."""
         file, tenant, flow_id, revision, cached = order
         if file.fault:
-            return Outcome.judge([file.fault])
+            return Outcome.from_diagnostics([file.fault])
         try:
             job = jobs.submit(self._settings, file.data, tenant, flow_id=flow_id, revision=revision, reason=reason)
-            return cached or self.link.run(job)
+            return cached or self.connection.run(job)
         except FlowError as error:
-            return Outcome.judge([error.diagnostic])
+            return Outcome.from_diagnostics([error.diagnostic])
 
     def _outcome(self, order: Order, job_id: str, reason: Reason) -> Outcome:
         event = self._wait(order, job_id, "large" if jobs.is_large(order.file.data, self._settings) else reason)
-        return self.link.run(outcome_of(self._settings, event)) or event.to_outcome()
+        return self.connection.run(outcome_of(self._settings, event)) or event.to_outcome()
 
     def _wait(self, order: Order, job_id: str, queue: str) -> Event:
         """For as long as a worker serves the job's queue."""
         patience = Deadline(_PATIENCE_SECONDS)
         while True:
             try:
-                return self.link.run(jobs.wait(self._settings, job_id, order.tenant, timeout=1))
+                return self.connection.run(jobs.wait(self._settings, job_id, order.tenant, timeout=1))
             except RedisUnavailableError:
                 if patience.has_passed:
                     raise
@@ -100,7 +100,9 @@ class Dispatcher:
                 )
 
     def _is_served(self, queue: str) -> bool:
-        return any(queue in worker.queues for worker in self.link.run(survey.activity(self._settings)).workers)
+        return any(
+            queue in worker.queues for worker in self.connection.run(status.read_activity(self._settings)).workers
+        )
 
 
 def _is_full(orders: list[Order]) -> bool:

@@ -4,16 +4,16 @@ import re
 
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.store import cache
-from flow_assembler.store.connections import Link
+from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import Tenant
 
 NOT_FOUND_HINT = "Is --tenant right? A hash needs at least 8 digits."
 
 
-def hash_meant_by(name: str, tenant: Tenant, link: Link) -> str | None:
+def hash_meant_by(name: str, tenant: Tenant, connection: Connection) -> str | None:
     if not re.fullmatch("[0-9a-f]{8,64}", name):
         return None
-    found = {name} if len(name) == 64 else link.run(cache.hashes_starting_with(link.settings, tenant, name))
+    found = {name} if len(name) == 64 else connection.run(cache.hashes_starting_with(connection.settings, tenant, name))
     if len(found) > 1:
         raise ArgumentError(f"Several hashes start with {name}. Give more of it.")
     return next(iter(found), None)

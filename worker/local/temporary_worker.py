@@ -10,15 +10,14 @@ from flow_assembler.model.errors import NoWorkerError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder
 from flow_assembler.store.operations import Deadline
-from worker.cli.output import terminal
 
 _START_SECONDS = 60
 _STOP_SECONDS = 5
 
 
 class TemporaryWorker:
-    def __init__(self, settings: Settings) -> None:
-        self._folder = private_folder(settings)
+    def __init__(self, settings: Settings, tell: Callable[[str], None]) -> None:
+        self._folder, self._tell = private_folder(settings), tell
         self._process: subprocess.Popen[bytes] | None = None
 
     def start_unless(self, is_served: Callable[[], bool]) -> None:
@@ -42,7 +41,7 @@ class TemporaryWorker:
                 self._process.wait()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        terminal.tell(f"Using the private Redis in {self._folder}, with a worker for this command.")
+        self._tell(f"Using the private Redis in {self._folder}, with a worker for this command.")
         changed = {env_name("precompile"): "false", env_name("http_port"): "", env_name("queues"): ""}
         with (self._folder / "worker.log").open("wb") as log:
             return subprocess.Popen(

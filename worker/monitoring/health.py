@@ -11,7 +11,7 @@ class Health:
         self.has_started = False  # It has polled its queues once.
         self.is_stopping = False
         self.has_redis = False
-        self.has_template = False
+        self.has_fork_server = False
 
     def note_progress(self) -> None:
         """A poll of the queues has come back, or a running job has renewed its lease."""
@@ -34,7 +34,7 @@ class Health:
         faults = {
             "stopping": self.is_stopping,
             "Redis does not answer": not self.has_redis,
-            "the process for component code is not up": not self.has_template,
+            "the process for component code is not up": not self.has_fork_server,
             "starting": not self.has_started,
         }
         return self.why_not_live() or next((fault for fault, holds in faults.items() if holds), None)

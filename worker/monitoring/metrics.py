@@ -14,8 +14,8 @@ from prometheus_client.registry import Collector
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.outcomes import Event, Reason, Status
-from flow_assembler.store import status as survey
-from flow_assembler.store.connections import Link
+from flow_assembler.store import status
+from flow_assembler.store.connections import Connection
 from worker.monitoring.health import Health
 
 _NAME = "flow_assembler_"
@@ -44,12 +44,12 @@ class Reporter:
 
 
 class Metrics:
-    def __init__(self, link: Link, health: Health) -> None:
+    def __init__(self, connection: Connection, health: Health) -> None:
         self._health = health
         self._inbox, outbox = socket.socketpair(type=socket.SOCK_DGRAM)
         self.reporter = Reporter(outbox)
         self.registry = CollectorRegistry()
-        self.registry.register(_Gauges(link, health))
+        self.registry.register(_Gauges(connection, health))
         self._jobs = self._counter("jobs", "Jobs ended.", status=get_args(Status), reason=get_args(Reason))
         self._lookups = self._counter("cache_lookups", "Jobs' looks at the cache.", result=("hit", "miss"))
         self._vertices = self._counter("vertices", "Vertices of assembled flows.", how=("instantiated", "reused"))
@@ -93,13 +93,13 @@ class Metrics:
 class _Gauges(Collector):
     """Read at each scrape. All but the first two describe Redis, so every worker gives the same."""
 
-    def __init__(self, link: Link, health: Health) -> None:
-        self._link, self._health = link, health
+    def __init__(self, connection: Connection, health: Health) -> None:
+        self._connection, self._health = connection, health
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         yield _gauge("ready", "1 if this worker is consuming.", [((), self._health.why_not_ready() is None)])
         try:
-            now = self._link.run(survey.activity(self._link.settings))
+            now = self._connection.run(status.read_activity(self._connection.settings))
         except UnavailableError:
             now = None
         yield _gauge("redis_up", "1 if Redis answers this worker.", [((), now is not None)])

@@ -35,7 +35,7 @@ redis.call('EXPIRE', outcome, opt.outcome_ttl)
 redis.call('ZREM', LEASES, ref)
 redis.call('ZREM', P .. 'waiting:' .. job.queue, ref)
 redis.call('HINCRBY', STATE, 'queued_bytes', -job.bytes)
-land(ref, job, opt.shared_failure)
+release_followers(ref, job, opt.shared_failure)
 
 if opt.stream and job.notify_queue and type(redis.pcall('LPUSH', job.notify_queue, ARGV[3])) ~= 'number' then
   return 'not-notified'

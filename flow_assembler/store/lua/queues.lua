@@ -20,7 +20,7 @@ local function enqueue(ref, job, at_head)
 end
 
 -- Ends the flight that this job leads. Its followers go first in their queues, to find the entry or take over.
-local function land(ref, job, shared_failure)
+local function release_followers(ref, job, shared_failure)
   if not job.flight or redis.call('LINDEX', job.flight, 0) ~= ref then return end
   local followers = redis.call('LRANGE', job.flight, 1, -1)
   redis.call('DEL', job.flight)

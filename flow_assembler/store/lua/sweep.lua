@@ -32,7 +32,7 @@ for i = #expired, 1, -1 do
   local ref = expired[i]
   local job = read_job(ref)
   if job then
-    land(ref, job)
+    release_followers(ref, job)
     enqueue(ref, job, true)
     if job.state ~= 'parked' then table.insert(again, ref) end
   else

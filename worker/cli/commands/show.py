@@ -1,18 +1,23 @@
 """`show`: finds one flow, and prints it as text or as a picture."""
 
 import os
+from enum import StrEnum
 from itertools import islice
+from typing import Annotated
+
+from typer import Argument, Exit, Option
 
 from flow_assembler.client.lookup import outcome_of
 from flow_assembler.flows.files import read_flows
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
-from flow_assembler.settings import Settings
+from flow_assembler.settings import Settings, load_settings
 from flow_assembler.store import cache, jobs
 from flow_assembler.store.keys import Tenant
-from worker.cli.commands.check import local_assembler
 from worker.cli.connection import connected
+from worker.cli.local_assembly import local_assembler
+from worker.cli.options import AsJson, Instantiate, RedisUrl, TenantName
 from worker.cli.output import diagrams, terminal
 from worker.cli.output.outline import outline
 from worker.cli.output.verdicts import diagnostics, verdict
@@ -22,12 +27,28 @@ from worker.exit_status import FLOW_AT_FAULT, OK
 _PICTURES = {"mermaid": diagrams.mermaid, "dot": diagrams.dot}
 
 
-def show(settings: Settings, flow: str, tenant: Tenant, form: str, *, instantiate: bool) -> int:
+class Format(StrEnum):
+    text = "text"
+    mermaid = "mermaid"
+    dot = "dot"
+
+
+def show(
+    flow: Annotated[str, Argument(help="A file, a flow hash or a flow id.")],
+    format: Annotated[Format, Option(help="Text for the terminal, or a picture's source.")] = Format.text,
+    instantiate: Instantiate = False,
+    redis_url: RedisUrl = None,
+    tenant: TenantName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one graph: its layers, groups, links and diagnostics."""
+    settings = load_settings(redis_url=redis_url)
+    form = "json" if as_json else format.value
     is_file = flow == "-" or os.path.lexists(flow) or flow.lower().endswith((".json", ".zip"))
     outcome = _from_file(settings, flow, instantiate) if is_file else _from_cache(settings, flow, tenant)
     if outcome is None:
         terminal.tell(f"{flow!r} is no file, and the cache has no such hash or flow id. {NOT_FOUND_HINT}")
-        return FLOW_AT_FAULT
+        raise Exit(FLOW_AT_FAULT)
     if form == "json":
         terminal.print_json(redact(outcome))
     elif form == "text":
@@ -37,7 +58,7 @@ def show(settings: Settings, flow: str, tenant: Tenant, form: str, *, instantiat
             terminal.err.print(line)
         if outcome.graph:
             terminal.print_raw(_PICTURES[form](outcome.graph).encode())
-    return OK if outcome.status == "assembled" else FLOW_AT_FAULT
+    raise Exit(OK if outcome.status == "assembled" else FLOW_AT_FAULT)
 
 
 def _from_file(settings: Settings, path: str, instantiate: bool) -> Outcome:
@@ -49,8 +70,8 @@ def _from_file(settings: Settings, path: str, instantiate: bool) -> Outcome:
 
 
 def _from_cache(settings: Settings, name: str, tenant: Tenant) -> Outcome | None:
-    with connected(settings) as link:
-        if event := link.run(jobs.latest(settings, name, tenant)):
-            return link.run(outcome_of(settings, event))
-        flow_hash = hash_meant_by(name, tenant, link)
-        return link.run(cache.read_outcome(settings, tenant, flow_hash)) if flow_hash else None
+    with connected(settings) as connection:
+        if event := connection.run(jobs.latest(settings, name, tenant)):
+            return connection.run(outcome_of(settings, event))
+        flow_hash = hash_meant_by(name, tenant, connection)
+        return connection.run(cache.read_outcome(settings, tenant, flow_hash)) if flow_hash else None

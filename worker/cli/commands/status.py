@@ -7,20 +7,23 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from flow_assembler.model.errors import RedisRefusedError
-from flow_assembler.settings import Settings
+from flow_assembler.settings import Settings, load_settings
 from flow_assembler.store import address
-from flow_assembler.store import status as survey
+from flow_assembler.store.status import Activity, Server, read_activity, read_cache, read_server
 from worker.cli.connection import connected
+from worker.cli.options import AsJson, RedisUrl
 from worker.cli.output import terminal
 from worker.cli.output.terminal import count, line
 
 
-def status(settings: Settings, *, as_json: bool) -> None:
+def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
+    """Show the workers, the queues, the consumers' lag and the cache."""
+    settings = load_settings(redis_url=redis_url)
     server = None
-    with connected(settings) as link:
-        now, cache = link.run(survey.activity(settings)), link.run(survey.cache(settings))
+    with connected(settings) as connection:
+        now, cache = connection.run(read_activity(settings)), connection.run(read_cache(settings))
         with suppress(RedisRefusedError):
-            server = link.run(survey.server())
+            server = connection.run(read_server())
     warnings = [*(server.warnings if server else ["INFO is forbidden, so Redis's settings are unchecked."])]
     warnings += _warnings(now, settings)
     if as_json:
@@ -36,12 +39,12 @@ def status(settings: Settings, *, as_json: bool) -> None:
         terminal.out.print(line(("warning", "bold yellow"), f": {warning}"))
 
 
-def _facts(server: survey.Server) -> str:
+def _facts(server: Server) -> str:
     memory = decimal(server.used_bytes) + (f" of {decimal(server.max_bytes)}" if server.max_bytes else "")
     return f"version {server.version}, {memory}, {server.eviction_policy}, AOF {'on' if server.has_aof else 'off'}"
 
 
-def _warnings(now: survey.Activity, settings: Settings) -> Iterator[str]:
+def _warnings(now: Activity, settings: Settings) -> Iterator[str]:
     served = {queue for worker in now.workers for queue in worker.queues}
     if not now.workers:
         yield "No worker is running."
@@ -55,7 +58,7 @@ def _warnings(now: survey.Activity, settings: Settings) -> Iterator[str]:
                 yield f"The group {group.name!r} is {limit:,} or more events behind: saves and warm-ups are refused."
 
 
-def _tables(now: survey.Activity) -> Iterator[Table]:
+def _tables(now: Activity) -> Iterator[Table]:
     workers = [
         (each.name, "yes" if each.is_ready else "no", each.concurrency, ",".join(each.queues), each.environment)
         for each in now.workers

@@ -1,17 +1,19 @@
 """`warm`: once, or round after round."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from typing import Annotated
 
 from cachetools import TTLCache
+from typer import Argument, Exit, Option
 
 from flow_assembler.client.warmup import Order, orders_for_files
 from flow_assembler.flows.files import read_flows
-from flow_assembler.model.errors import UnavailableError
-from flow_assembler.settings import Settings
-from flow_assembler.store.keys import Tenant
+from flow_assembler.model.errors import ArgumentError, UnavailableError
+from flow_assembler.settings import load_settings
 from worker.cli.dispatch import Dispatcher, dispatcher
+from worker.cli.options import PATH_HELP, AsJson, RedisUrl, TenantName
 from worker.cli.output import terminal
 from worker.cli.output.tally import Tally, count_for_the_bar
 
@@ -22,33 +24,47 @@ Round = Callable[[], tuple[int | None, Iterable[Order]]]
 
 
 def warm(
-    settings: Settings, paths: Sequence[str], url: str | None, tenant: Tenant, interval: float | None, *, as_json: bool
-) -> int:
+    paths: Annotated[list[str] | None, Argument(metavar="PATH", help=PATH_HELP)] = None,
+    langflow_url: Annotated[str | None, Option(help="Read this server's flows. Needs LANGFLOW_API_KEY.")] = None,
+    watch: Annotated[bool, Option("--watch", help="Go on, and warm what changes.")] = False,
+    interval: Annotated[float, Option(min=0.1, max=86400, help="Seconds between the rounds of --watch.")] = 10,
+    redis_url: RedisUrl = None,
+    tenant: TenantName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fill the cache from files or from Langflow, behind other work."""
+    if bool(paths) == bool(langflow_url):
+        raise ArgumentError("Give either PATH or --langflow-url.")
+    if langflow_url and tenant is not None:
+        raise ArgumentError("--tenant does not go with --langflow-url: each flow's owner is its tenant.")
+    if watch and "-" in (paths or ()):
+        raise ArgumentError("--watch cannot read standard input again.")
+    settings = load_settings(redis_url=redis_url)
     with ExitStack() as stack:
-        if url:
+        if langflow_url:
             # httpx takes a while to import, and no other command needs it.
             from flow_assembler.langflow.rest_api import LangflowServer
             from flow_assembler.langflow.rest_warmup import orders_for_server
 
-            server = stack.enter_context(closing(LangflowServer(url, settings)))
+            server = stack.enter_context(closing(LangflowServer(langflow_url, settings)))
         queue = stack.enter_context(dispatcher(settings))
 
         def next_round() -> tuple[int | None, Iterable[Order]]:
-            if url:
-                return orders_for_server(server, queue.link)
-            files = read_flows(paths, settings=settings)
-            return count_for_the_bar(paths, settings), orders_for_files(files, tenant, queue.link)
+            if langflow_url:
+                return orders_for_server(server, queue.connection)
+            files = read_flows(paths or [], settings=settings)
+            return count_for_the_bar(paths or [], settings), orders_for_files(files, tenant, queue.connection)
 
         rounds = _Rounds(queue, next_round, as_json=as_json)
         # A wrong address or key stops the first round. Later faults are taken to pass.
         status = rounds.run(only_news=False)
-        while interval is not None:
+        while watch:
             time.sleep(interval)
             try:
                 rounds.run(only_news=True)
             except UnavailableError as error:
                 terminal.complain(error)
-        return status
+        raise Exit(status)
 
 
 class _Rounds:

@@ -3,12 +3,23 @@
 import os
 import signal
 import threading
-from collections.abc import Mapping
+from typing import Annotated
+
+from typer import Option
 
 from flow_assembler.settings import env_name
+from worker.cli.options import RedisUrl
 
 
-def serve(flags: Mapping[str, object], *, until_input_ends: bool) -> None:
+def worker(
+    redis_url: RedisUrl = None,
+    concurrency: Annotated[int | None, Option("--concurrency", "-c", help="Jobs to run at once. Default: 2.")] = None,
+    queues: Annotated[str | None, Option("--queues", "-Q", help="Default: run,save,warmup,large.")] = None,
+    http_port: Annotated[int | None, Option(help="Serve /metrics, /livez and /readyz on this port.")] = None,
+    until_input_ends: Annotated[bool, Option(hidden=True)] = False,
+) -> None:
+    """Take jobs from Redis until stopped."""
+    flags = {"redis_url": redis_url, "concurrency": concurrency, "queues": queues, "http_port": http_port}
     # The app reads its settings on import, as it must for `celery -A worker`.
     os.environ.update({env_name(name): str(value) for name, value in flags.items() if value is not None})
     from worker.broker.app import app

@@ -1,0 +1,34 @@
+"""Assembles flows with no Redis. Components still run in a child process."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+
+from flow_assembler.assembly import assemble_with, vertices_with_code
+from flow_assembler.flows.files import FlowFile
+from flow_assembler.isolation.child_handle import JobClock
+from flow_assembler.isolation.fork_server import ForkServer
+from flow_assembler.isolation.isolator import Isolator
+from flow_assembler.model.construction import Construction
+from flow_assembler.model.graph import Graph
+from flow_assembler.model.outcomes import Outcome
+from flow_assembler.pipeline.nodes import Node
+from flow_assembler.settings import Settings
+from flow_assembler.store.keys import DEFAULT_TENANT
+
+
+@contextmanager
+def local_assembler(settings: Settings, *, instantiate: bool) -> Iterator[Callable[[FlowFile], Outcome]]:
+    """lfx is loaded only when the first component is to be constructed."""
+    fork_server = ForkServer(settings.model_copy(update={"precompile": False}))
+    with fork_server, closing(Isolator(fork_server.address, settings)) as isolator:
+
+        def construct(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Construction]:
+            fork_server.ensure_ready()
+            return isolator.construct(graph, vertices_with_code(graph), DEFAULT_TENANT, JobClock(settings))
+
+        def assemble(file: FlowFile) -> Outcome:
+            if file.fault:
+                return Outcome.from_diagnostics([file.fault])
+            return assemble_with(file.data, settings, construct if instantiate else None)
+
+        yield assemble
