@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.measuring import rig
 from flow_assembler import UnavailableError
-from tests.builder import chain, running
 from tests.harness.processes import eventually
+from tests.support.builder import chain, running
 
 _JOBS = 2000
 _WORKER_KILLS = 12

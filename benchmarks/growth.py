@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks import workloads
 from benchmarks.measuring import rig, timed
-from tests import builder
+from tests.support import builder
 
 _SHAPES = {"chain": workloads.chain, "fan-in": workloads.fan_in, "groups": workloads.groups}
 _ROUNDS = 5

@@ -7,7 +7,7 @@ from benchmarks import workloads
 from benchmarks.measuring import p95, rig, timed
 from benchmarks.workloads import renewed
 from tests.harness.servers import PREFIX
-from tests.library.installed import starter_flows
+from tests.support.installed import starter_flows
 
 _IDLE_REQUESTS = 150
 _REQUEST_PAUSE_SECONDS = 0.05

@@ -6,8 +6,8 @@ from itertools import cycle, pairwise
 
 import orjson
 
-from tests.builder import flow, group
-from tests.library.installed import shipped_edge, shipped_node, starter_flows
+from tests.support.builder import flow, group
+from tests.support.installed import shipped_edge, shipped_node, starter_flows
 
 # A type, the input that takes a message, and the output that gives one.
 _STAGES = (

@@ -10,7 +10,7 @@ import pytest
 
 from tests.harness import commands
 from tests.harness.processes import ROOT
-from tests.library.installed import starter_flows
+from tests.support.installed import starter_flows
 
 USERS_MODULE = "raise SystemExit('the user\\'s own module was imported')\n"
 

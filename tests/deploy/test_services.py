@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 from flow_assembler import Settings
-from tests.builder import chain
 from tests.harness import commands
 from tests.harness.processes import ROOT, LocalProcess, environment, eventually
 from tests.harness.servers import RedisServer, Worker, ended
+from tests.support.builder import chain
 
 PASSWORD = "0123abcd"
 

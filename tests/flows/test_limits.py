@@ -1,0 +1,127 @@
+import json
+import subprocess
+import sys
+import zipfile
+from itertools import pairwise
+
+import pytest
+
+from flow_assembler.assembly import assemble
+from flow_assembler.model.graph import Graph
+from flow_assembler.settings import MIB, Settings
+from tests.support.builder import chain, codes, edge, field, flow, group, node
+from tests.support.shortcuts import structure
+
+CAPPED = """
+import json, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (768 << 20, 768 << 20))
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+from flow_assembler.assembly import assemble
+from flow_assembler.flows.files import read_flows
+(found,) = read_flows(sys.argv[1:])
+faults = [found.fault] if found.fault else assemble(found.data, instantiate=False).diagnostics
+print(json.dumps([[each.code, each.hint] for each in faults]))
+"""
+
+
+def under_caps(path):
+    """The diagnostics of a process that would die of too much memory or processor time."""
+    done = subprocess.run([sys.executable, "-c", CAPPED, path], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def nested_groups(depth):
+    member = node("Leaf-1")
+    for level in range(depth):
+        member = group(f"Box-{level}", [member])
+    return flow([member])
+
+
+def nested_lists(depth):
+    return json.loads("[" * depth + "]" * depth)
+
+
+def write_json(document):
+    return lambda path: path.write_text(json.dumps(document()))
+
+
+def write_sparse(path):
+    with path.open("wb") as stream:
+        stream.truncate(4096 * MIB)
+
+
+def write_zip(files, mebibytes):
+    def write(path):
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for number in range(files):
+                with archive.open(f"{number}.json", "w") as member:
+                    for _ in range(mebibytes):
+                        member.write(b" " * MIB)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("setting", "write"),
+    [
+        ("MAX_FLOW_BYTES", write_sparse),
+        ("MAX_FLOW_BYTES", write_zip(1, 129)),
+        ("MAX_VERTICES", write_json(lambda: chain(10_001, code=""))),
+        ("MAX_VERTICES", write_json(lambda: flow([group("Box-g", [{}] * 6_000)] * 2))),
+        ("MAX_EDGES", write_json(lambda: flow([node("a")], [edge("a", "a")] * 50_001))),
+        ("MAX_GROUP_DEPTH", write_json(lambda: nested_groups(33))),
+        ("MAX_JSON_DEPTH", write_json(lambda: chain(1, nested_lists(200)))),
+        ("MAX_JSON_DEPTH", lambda path: path.write_text("[" * 1_000_000 + "]" * 1_000_000)),
+        ("MAX_ZIP_FILES", write_zip(5_001, 0)),
+        ("MAX_ZIP_BYTES", write_zip(9, 114)),
+    ],
+)
+def test_input_past_a_default_limit_is_refused_within_caps_and_names_the_setting(tmp_path, setting, write):
+    write(tmp_path / "input")
+    ((code, hint),) = under_caps(tmp_path / "input")
+    assert code == "limit-exceeded"
+    assert f"FLOW_ASSEMBLER_{setting}" in hint
+
+
+@pytest.mark.parametrize(
+    ("setting", "amount", "saved"),
+    [
+        ("max_flow_bytes", len(json.dumps(chain())), json.dumps(chain())),
+        ("max_vertices", 3, chain(3)),
+        ("max_edges", 2, chain(3)),
+        ("max_group_depth", 40, nested_groups(40)),
+        ("max_json_depth", 28, chain(1, nested_lists(20))),
+    ],
+    ids=lambda value: value if isinstance(value, int) else "",
+)
+def test_a_limit_admits_its_own_amount_and_no_more(setting, amount, saved):
+    assert codes(assemble(saved, instantiate=False, settings=Settings(**{setting: amount}))) == []
+    assert codes(assemble(saved, instantiate=False, settings=Settings(**{setting: amount - 1}))) == ["limit-exceeded"]
+
+
+def test_json_depth_is_counted_afresh_in_each_group():
+    member = node("Leaf-1", fields={"x": field(nested_lists(192), "Any")})
+    for level in range(32):
+        member = group(f"Box-{level}", [member])
+    graph = structure([member]).graph
+    assert Graph.from_json(graph.to_json()).vertex("Leaf-1").params["x"].value == nested_lists(192)
+
+
+def test_a_dict_that_holds_itself_is_refused():
+    saved = chain()
+    saved["data"]["again"] = saved
+    assert codes(assemble(saved)) == ["limit-exceeded"]
+
+
+def test_a_chain_of_ten_thousand_vertices_assembles():
+    graph = assemble(chain(10_000), instantiate=False).graph
+    assert graph.layers == [[f"Step-{number}"] for number in range(10_000)]
+    assert graph.terminal_vertices == ["Step-9999"]
+
+
+def test_a_ring_of_ten_thousand_vertices_is_one_cycle():
+    ids = [f"Step-{number}" for number in range(10_000)]
+    graph = structure(map(node, ids), [edge(*pair) for pair in pairwise([*ids, ids[0]])]).graph
+    assert graph.layers == [ids]
+    assert graph.cycle_vertices == sorted(ids)

@@ -1,0 +1,71 @@
+"""Component code that misbehaves harms its own flow and nothing else."""
+
+import pytest
+
+from tests.harness.celery_fixtures import *  # noqa: F403
+from tests.harness.servers import ended
+from tests.support.builder import codes, flow, node, running
+
+FAULTS = {
+    "hang": ("while True: pass", "failed", "component-timeout"),
+    "exit": ("import os; os._exit(0)", "failed", "component-crashed"),
+    "segfault": ("import ctypes; ctypes.string_at(0)", "failed", "component-crashed"),
+    "memory hog": ("hoard = [b'x' * 2**26 for _ in range(64)]", "failed", "component-crashed"),
+    "endless flood": ("while True: print('x' * 9999)", "failed", "component-timeout"),
+    "flood": ("print('x' * 50_000_000)", "assembled", "component-noisy"),
+    "patch": ("Component.set_event_manager = lambda *_: None", "assembled", "component-patched-runtime"),
+    "sys.exit": ("import sys; sys.exit(1)", "failed", "component-crashed"),
+}
+
+
+@pytest.fixture
+def worker_settings():
+    return {"concurrency": 1, "component_timeout_seconds": 3, "job_timeout_seconds": 6, "child_memory_bytes": 2**29}
+
+
+def with_culprit(statements):
+    return flow([node("Fine-1"), node("Culprit-1", code=running(statements))])
+
+
+def test_each_fault_names_its_vertex_and_the_next_job_is_served(celery_setup, client):
+    for name, (statements, status, code) in FAULTS.items():
+        event = ended(client, with_culprit(statements))
+        assert event.status == status, name
+        assert (code, "Culprit-1") in [(found.code, found.vertex_id) for found in event.diagnostics], name
+        assert (client.get(event.flow_hash) is None) == (status == "failed"), name
+        following = ended(client, flow([node("Next-1", name)]))
+        assert (following.status, following.diagnostics) == ("assembled", []), name
+    assert "xxxx" not in celery_setup.worker.logs()
+
+
+def test_many_slow_components_meet_the_jobs_limit(client):
+    event = ended(client, flow([node(f"Slow-{n}", code=running("import time; time.sleep(1)")) for n in range(10)]))
+    assert codes(event) == ["component-timeout"]
+    assert "FLOW_ASSEMBLER_JOB_TIMEOUT_SECONDS" in event.diagnostics[0].hint
+
+
+def test_confirming_a_fault_counts_against_the_same_limit(client):
+    ended(client, flow([node("Uses-1")]))
+    slow = [node(f"Slow-{n}", code=running("import time; time.sleep(2)")) for n in range(2)]
+    assert codes(ended(client, flow([*slow, node("Culprit-1", code=running("1 / 0"))]))) == ["component-timeout"]
+
+
+def test_what_one_flow_leaves_behind_is_not_blamed_on_the_next(client):
+    assert ended(client, with_culprit("import textwrap; textwrap.fill = None")).status == "assembled"
+    assert ended(client, with_culprit("import textwrap; textwrap.fill('')")).status == "assembled"
+
+
+def test_a_tenant_never_gets_a_child_that_ran_anothers_code(client):
+    ended(client, with_culprit("import sys; sys.left_behind = 'A'"), "a")
+    looking = """
+        import sys
+        outputs = [Output(name="out", method="join")]
+        inputs = [MessageTextInput(name=getattr(sys, "left_behind", "nothing"))]
+    """
+    seen = [client.assemble(with_culprit(looking), tenant=name).graph.vertex("Culprit-1") for name in "ab"]
+    assert [vertex.component.inputs for vertex in seen] == [["A"], ["nothing"]]
+
+
+def test_a_child_is_not_told_where_redis_is(client, server):
+    looking = f"import os, sys; assert '{server.port}' not in str([os.environ, sys.argv])"
+    assert ended(client, with_culprit(looking)).status == "assembled"

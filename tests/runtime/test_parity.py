@@ -1,0 +1,69 @@
+"""Our graph against the one that lfx's `Graph.from_payload` builds."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lfx.graph.vertex.param_handler import DIRECT_TYPES
+
+from flow_assembler.assembly import assemble
+from tests.support.builder import chain, codes, field, flow
+from tests.support.installed import component_index, shipped_node, starter_flows
+from tests.support.oracle import assert_same_components, assert_same_structure, lfx_graph
+from tests.support.strategies import FIELD_VALUES, fields, flows, json_values, seeded
+
+
+def assert_parity(saved):
+    """Either both build the same graph and components, or both miss the same package."""
+    outcome = assemble(saved)
+    if outcome.status == "assembled":
+        theirs = lfx_graph(saved)
+        assert_same_structure(outcome.graph, theirs)
+        assert_same_components(outcome.graph, theirs)
+        return
+    assert set(codes(outcome, "error")) == {"missing-package"}, outcome.diagnostics
+    assert_same_structure(assemble(saved, instantiate=False).graph, lfx_graph(saved, instantiate=False))
+    with pytest.raises((ValueError, ImportError), match=r"No module named|not found"):
+        lfx_graph(saved)
+
+
+@pytest.mark.parametrize("name", starter_flows())
+def test_a_starter_flow_gives_lfxs_graph(name):
+    assert_parity(starter_flows()[name])
+
+
+@pytest.mark.parametrize("type", component_index())
+def test_a_shipped_component_gives_lfxs_graph(type):
+    assert_parity(flow([shipped_node(f"{type}-1", type)]))
+
+
+@seeded(150)
+@given(flows())
+def test_a_generated_flow_gives_lfxs_graph(saved):
+    assert_parity(saved)
+
+
+def test_every_field_type_of_lfx_is_generated():
+    assert set(FIELD_VALUES) == {*DIRECT_TYPES, "file", "other"}
+
+
+@pytest.mark.parametrize("field_type", FIELD_VALUES)
+@seeded(20)
+@given(st.data())
+def test_a_field_binds_as_it_does_in_lfx(field_type, data):
+    saved = chain(1, fields={"x": data.draw(fields(field_type))})
+    assert_same_structure(assemble(saved, instantiate=False).graph, lfx_graph(saved, instantiate=False))
+
+
+@pytest.mark.parametrize("field_type", ["str", "bool", "int", "float", "dict", "table", "tools", "code"])
+@seeded(40)
+@given(json_values)
+def test_a_value_is_invalid_exactly_where_lfx_raises(field_type, value):
+    saved = chain(1, fields={"x": field(value, field_type)})
+    outcome = assemble(saved, instantiate=False)
+    try:
+        theirs = lfx_graph(saved, instantiate=False)
+    except (ValueError, TypeError, AttributeError):
+        assert codes(outcome) == ["invalid-field-value"]
+    else:
+        assert codes(outcome) == []
+        assert_same_structure(outcome.graph, theirs)

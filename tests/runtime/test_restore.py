@@ -1,0 +1,323 @@
+import asyncio
+import copy
+import uuid
+
+import pytest
+from lfx.graph import Graph as LfxGraph
+from lfx.utils.file_path_security import LocalFileAccessError
+
+from flow_assembler.assembly import assemble
+from flow_assembler.model.errors import ArgumentError, RestoreError
+from flow_assembler.model.graph import Graph
+from flow_assembler.runtime.restore import restore
+from flow_assembler.settings import Settings
+from tests.support.builder import (
+    CODE,
+    as_the_editor_saves,
+    chain,
+    codes,
+    edge,
+    field,
+    flow,
+    group,
+    node,
+    proxied,
+    running,
+)
+from tests.support.installed import shipped_edge, shipped_node, starter_flows
+from tests.support.oracle import lfx_graph
+
+OFF = Settings(allow_custom_components=False)
+USER, FLOW, STRANGER = (str(uuid.UUID(int=number)) for number in (1, 2, 3))
+
+
+def cached(saved, settings=None):
+    """The graph as a scheduler gets it: from JSON alone."""
+    outcome = assemble(saved, settings=settings)
+    assert outcome.status == "assembled", outcome.diagnostics
+    return Graph.from_json(outcome.graph.to_json())
+
+
+def run(live, text="hello"):
+    """What each chat output says."""
+    (ran,) = asyncio.run(live.arun([{"input_value": text}], outputs=[]))
+    return {each.component_id: each.results["message"].text for each in ran.outputs if each and each.results}
+
+
+def chat_input():
+    return shipped_node("ChatInput-1", "ChatInput", should_store_message=False)
+
+
+def chat_output(number=1):
+    return shipped_node(f"ChatOutput-{number}", "ChatOutput", should_store_message=False)
+
+
+def ending_in_chat(nodes, edges, last, out="out"):
+    return flow([*nodes, chat_output()], [*edges, edge(last, "ChatOutput-1", "input_value", out=out)])
+
+
+def chat_chain():
+    start, join, end = chat_input(), shipped_node("Join-1", "CombineText", text2="world"), chat_output()
+    edges = [shipped_edge(start, "message", join, "text1"), shipped_edge(join, "combined_text", end, "input_value")]
+    return flow([start, join, end], edges)
+
+
+def chat_group():
+    box = group(
+        "Box-g",
+        [as_the_editor_saves(node("In-1", "own")), node("In-2", "last")],
+        [edge("In-1", "In-2", "parts")],
+        fields={"t": proxied("In-1", "text", "grouped"), "p": proxied("In-1", "parts", [], list=True)},
+        outputs={"In-2_out": ("In-2", "out")},
+    )
+    entering = edge("ChatInput-1", "Box-g", "p", out="message", proxy=("In-1", "parts"))
+    return ending_in_chat([chat_input(), box], [entering], "Box-g", "In-2_out")
+
+
+def chat_loop():
+    start, end = chat_input(), chat_output()
+    split = shipped_node("Split-1", "SplitText", separator=" ", chunk_size=1, chunk_overlap=0)
+    loop = shipped_node("Loop-1", "LoopComponent")
+    body = shipped_node("Body-1", "ParserComponent", pattern="<{text}>")
+    rows = shipped_node("Rows-1", "ParserComponent", pattern="{text}", sep="+")
+    edges = [
+        shipped_edge(start, "message", split, "data_inputs"),
+        shipped_edge(split, "dataframe", loop, "data"),
+        shipped_edge(loop, "item", body, "input_data"),
+        shipped_edge(body, "parsed_text", loop, "item"),
+        shipped_edge(loop, "done", rows, "input_data"),
+        shipped_edge(rows, "parsed_text", end, "input_value"),
+    ]
+    return flow([start, split, loop, body, rows, end], edges)
+
+
+def chat_branch():
+    start, yes, no = chat_input(), chat_output(1), chat_output(2)
+    values = {"match_text": "open", "true_case_message": "welcome", "false_case_message": "go away"}
+    router = shipped_node("If-1", "ConditionalRouter", **values)
+    edges = [
+        shipped_edge(start, "message", router, "input_text"),
+        shipped_edge(router, "true_result", yes, "input_value"),
+        shipped_edge(router, "false_result", no, "input_value"),
+    ]
+    return flow([start, router, yes, no], edges)
+
+
+@pytest.mark.parametrize(
+    ("make", "text", "expected"),
+    [
+        (chat_chain, "hello", {"ChatOutput-1": "hello world"}),
+        (chat_group, "hello", {"ChatOutput-1": "hello grouped last"}),
+        (chat_loop, "a b c", {"ChatOutput-1": "<a>+<b>+<c>"}),
+        (chat_branch, "open", {"ChatOutput-1": "welcome"}),
+        (chat_branch, "shut", {"ChatOutput-2": "go away"}),
+    ],
+)
+def test_a_restored_graph_says_what_lfxs_own_does(make, text, expected):
+    assert run(lfx_graph(make()), text) == expected
+    assert run(restore(cached(make())), text) == expected
+
+
+def test_a_run_time_override_acts_as_it_does_in_lfx():
+    theirs = lfx_graph(chat_chain())
+    theirs.get_vertex("Join-1").update_raw_params({"text2": "moon"})
+    graph = cached(chat_chain())
+    ours = restore(graph.with_params("Join-1", {"text2": "moon"}).graph)
+    assert run(ours) == run(theirs) == {"ChatOutput-1": "hello moon"}
+    assert run(restore(graph)) == {"ChatOutput-1": "hello world"}
+
+
+def test_an_override_holds_in_every_turn_of_a_loop():
+    graph = cached(chat_loop()).with_params("Body-1", {"pattern": "[{text}]"}).graph
+    assert run(restore(graph), "a b") == {"ChatOutput-1": "[a]+[b]"}
+
+
+def test_lfxs_own_override_works_on_a_restored_graph():
+    live = restore(cached(chat_chain()))
+    live.get_vertex("Join-1").update_raw_params({"text2": "moon"})
+    assert run(live) == {"ChatOutput-1": "hello moon"}
+
+
+def test_restoring_and_running_need_no_from_payload_and_leave_the_graph_alone(monkeypatch):
+    monkeypatch.delattr(LfxGraph, "from_payload")
+    graph = cached(chat_loop())
+    before = graph.to_json()
+    assert [run(restore(graph), text) for text in ("a", "b")] == [{"ChatOutput-1": "<a>"}, {"ChatOutput-1": "<b>"}]
+    assert graph.to_json() == before
+
+
+def test_a_copy_of_a_restored_graph_runs():
+    assert run(copy.deepcopy(restore(cached(chat_group())))) == {"ChatOutput-1": "hello grouped last"}
+
+
+@pytest.mark.parametrize("name", starter_flows())
+def test_a_starter_flow_that_assembles_restores(name):
+    outcome = assemble(starter_flows()[name])
+    if outcome.graph is None:
+        assert set(codes(outcome, "error")) == {"missing-package"}
+        return
+    live = restore(Graph.from_json(outcome.graph.to_json()), user_id=USER, flow_id=FLOW)
+    assert isinstance(live, LfxGraph)
+    assert {each.id: type(each.custom_component).__name__ for each in live.vertices} == {
+        each.id: each.component.class_name for each in outcome.graph.vertices
+    }
+
+
+def component_of(live, vertex_id):
+    return live.get_vertex(vertex_id).custom_component
+
+
+@pytest.mark.parametrize("type", [None, "ChatInput", "Knowledge", "MemoryBase"])
+def test_class_level_state_does_not_pass_between_restores(type):
+    graph = cached(flow([shipped_node("Only-1", type) if type else node("Only-1")]))
+    first = component_of(restore(graph), "Only-1").__class__
+    inputs = len(first.inputs)
+    first.inputs.pop()
+    first.left_behind = True
+    second = component_of(restore(graph), "Only-1").__class__
+    assert (len(second.inputs), hasattr(second, "left_behind")) == (inputs, False)
+
+
+def test_a_list_input_arrives_in_the_order_of_the_edges():
+    order = "fcagdbe"
+    nodes = [*(node(f"Word-{letter}", letter) for letter in sorted(order)), node("Join-1")]
+    saved = ending_in_chat(nodes, [edge(f"Word-{letter}", "Join-1", "parts") for letter in order], "Join-1")
+    assert run(restore(cached(saved))) == {"ChatOutput-1": " ".join(order)}
+
+
+def test_of_several_edges_into_one_value_the_last_arrives():
+    nodes = [*(node(f"Word-{letter}", letter) for letter in "abc"), node("Join-1")]
+    saved = ending_in_chat(nodes, [edge(f"Word-{letter}", "Join-1") for letter in "cab"], "Join-1")
+    assert run(restore(cached(saved))) == {"ChatOutput-1": "b"}
+
+
+def nested():
+    inner = group(
+        "Inner-g", [node("In-1", "own")], fields={"t": proxied("In-1", "text")}, outputs={"o": ("In-1", "out")}
+    )
+    outer = group(
+        "Outer-g", [inner], fields={"u": proxied("Inner-g", "t", "outermost")}, outputs={"p": ("Inner-g", "o")}
+    )
+    return ending_in_chat([outer], [], "Outer-g", "p")
+
+
+def test_the_outermost_groups_value_arrives():
+    assert run(restore(cached(nested()))) == {"ChatOutput-1": "outermost"}
+
+
+def test_lfx_folds_members_onto_the_outermost_group():
+    assert restore(cached(nested())).get_top_level_vertices(["In-1", "ChatOutput-1"]) == ["Outer-g", "ChatOutput-1"]
+
+
+def caching(saved):
+    live = restore(cached(saved))
+    return {each.id for each in live.vertices if any(o.cache for o in each.custom_component.get_outputs_map().values())}
+
+
+def test_outputs_on_a_cycle_are_not_cached():
+    edges = [edge("a", "b", "parts"), edge("b", "c"), edge("c", "b", "parts"), edge("c", "d")]
+    assert caching(flow(map(node, "abcd"), edges)) == {"a", "d"}
+
+
+@pytest.mark.parametrize("signal", ["Listen", "Notify"])
+def test_no_output_is_cached_in_a_flow_with_signals(signal):
+    assert caching(flow([node("a"), shipped_node(f"{signal}-1", signal)])) == set()
+
+
+@pytest.fixture(params=[False, True], ids=["unrestricted", "restricted"])
+def storage(request, lfx_settings, monkeypatch):
+    """Our settings for lfx's storage folder, with lfx's restriction on local files off and on."""
+    monkeypatch.setattr(lfx_settings, "restrict_local_file_access", request.param)
+    return Settings(storage_root=lfx_settings.config_dir)
+
+
+def reading(path):
+    return cached(chain(1, fields={"doc": field("", "file", file_path=path)}))
+
+
+@pytest.mark.parametrize("owner", [USER, FLOW])
+def test_a_file_of_the_user_or_the_flow_is_resolved(storage, owner):
+    live = restore(reading(f"{owner}/a.txt"), user_id=USER, flow_id=FLOW, settings=storage)
+    assert live.get_vertex("Step-0").params["doc"] == str(storage.storage_root / owner / "a.txt")
+
+
+def test_another_users_file_is_refused(storage):
+    with pytest.raises(RestoreError, match="Step-0") as raised:
+        restore(reading(f"{STRANGER}/a.txt"), user_id=USER, flow_id=FLOW, settings=storage)
+    assert isinstance(raised.value, LocalFileAccessError)
+
+
+@pytest.mark.parametrize("path", [f"{STRANGER}/a.txt", f"{USER}/../{STRANGER}/a.txt"])
+def test_an_override_cannot_reach_another_users_file(storage, path):
+    graph = reading(f"{USER}/a.txt").with_params("Step-0", {"doc": path}).graph
+    with pytest.raises(LocalFileAccessError):
+        restore(graph, user_id=USER, flow_id=FLOW, settings=storage)
+
+
+def test_an_overriding_file_is_resolved_like_a_saved_one_whoever_owns_that(storage):
+    graph = reading(f"{STRANGER}/a.txt").with_params("Step-0", {"doc": f"{USER}/b.txt"}).graph
+    live = restore(graph, user_id=USER, flow_id=FLOW, settings=storage)
+    assert live.get_vertex("Step-0").params["doc"] == str(storage.storage_root / USER / "b.txt")
+
+
+def test_a_file_given_to_an_empty_list_field_is_resolved(storage):
+    graph = cached(chain(1, fields={"docs": field("", "file", list=True)}))
+    live = restore(graph.with_params("Step-0", {"docs": [f"{USER}/b.txt"]}).graph, user_id=USER, settings=storage)
+    assert live.get_vertex("Step-0").params["docs"] == [str(storage.storage_root / USER / "b.txt")]
+
+
+@pytest.fixture
+def custom_components_off(lfx_settings, monkeypatch):
+    monkeypatch.setattr(lfx_settings, "allow_custom_components", False)
+
+
+@pytest.mark.usefixtures("custom_components_off")
+@pytest.mark.parametrize(("make", "expected"), [(chat_chain, "a b world"), (chat_loop, "<a>+<b>")])
+def test_shipped_components_run_with_custom_components_off(make, expected):
+    assert run(restore(cached(make(), OFF), settings=OFF), "a b") == {"ChatOutput-1": expected}
+
+
+@pytest.fixture
+def marker(tmp_path):
+    return tmp_path / "ran"
+
+
+def test_with_custom_components_off_a_graph_from_a_laxer_worker_is_refused(marker):
+    graph = assemble(chain(1, code=running(f"open({str(marker)!r}, 'w').close()")), instantiate=False).graph
+    with pytest.raises(RestoreError, match="FLOW_ASSEMBLER_ALLOW_CUSTOM_COMPONENTS"):
+        restore(graph, settings=OFF)
+    assert not marker.exists()
+
+
+@pytest.mark.parametrize(
+    ("type", "policy"),
+    [
+        ("Step", {"blocked_components": ["Step"]}),
+        ("PythonREPLComponent", {"block_code_interpreter_components": True}),
+    ],
+)
+def test_a_blocked_component_from_a_laxer_worker_is_refused_before_any_code_runs(marker, type, policy):
+    saved = flow([node("First-1", code=running(f"open({str(marker)!r}, 'w').close()")), node(f"{type}-1")])
+    with pytest.raises(RestoreError, match=f"{type}-1.*{next(iter(policy)).upper()}"):
+        restore(assemble(saved, instantiate=False).graph, settings=Settings(**policy))
+    assert not marker.exists()
+
+
+def test_a_source_that_does_not_match_its_hash_is_refused(marker):
+    graph = cached(chain(1))
+    tampered = dict.fromkeys(graph.sources, running(f"open({str(marker)!r}, 'w').close()"))
+    for sources in (tampered, {}):
+        with pytest.raises(RestoreError, match="SHA-256"):
+            restore(graph.model_copy(update={"sources": sources}))
+    assert not marker.exists()
+
+
+def test_a_component_that_cannot_be_constructed_here_is_named():
+    graph = assemble(chain(1, code="import absent_package\n" + CODE), instantiate=False).graph
+    with pytest.raises(RestoreError, match=r"\(Step-0\) needs the module 'absent_package'"):
+        restore(graph)
+
+
+def test_the_graph_of_a_rejected_flow_is_refused():
+    with pytest.raises(ArgumentError, match="assembled"):
+        restore(assemble("{").graph)

@@ -1,0 +1,1 @@
+"""What the tests and the benchmarks share in process: flows to try, and lfx as the oracle."""

@@ -1,0 +1,98 @@
+"""Metrics, probes and logs."""
+
+import json
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.harness.celery_fixtures import *  # noqa: F403
+from tests.harness.processes import eventually
+from tests.harness.servers import ended
+from tests.support.builder import chain, running
+
+
+@pytest.fixture
+def worker_settings():
+    return {"stall_seconds": 3}
+
+
+@pytest.fixture
+def worker(celery_setup):
+    worker = celery_setup.worker.container
+    eventually(lambda: probes(worker) == (200, 200))
+    return worker
+
+
+def get(worker, path):
+    return httpx.get(f"http://127.0.0.1:{worker.port}{path}", trust_env=False)
+
+
+def probes(worker):
+    return get(worker, "/livez").status_code, get(worker, "/readyz").status_code
+
+
+def metrics(worker):
+    samples = (
+        each for family in text_string_to_metric_families(get(worker, "/metrics").text) for each in family.samples
+    )
+    return {(each.name.removeprefix("flow_assembler_"), *each.labels.values()): each.value for each in samples}
+
+
+def test_metrics_count_for_the_whole_worker(worker, client):
+    next(client.results("slow", timeout=0), None)
+    for saved in (chain(), chain(), b"{", chain(1, code=running("import os; os._exit(1)"))):
+        ended(client, saved)
+    eventually(lambda: metrics(worker)["jobs_total", "save", "failed"])
+    expected = {
+        ("jobs_total", "save", "assembled"): 2,
+        ("jobs_total", "save", "rejected"): 1,
+        ("cache_lookups_total", "hit"): 1,
+        ("cache_lookups_total", "miss"): 2,
+        ("step_seconds_count", "instantiate"): 2,
+        ("child_restarts_total", "fault"): 1,
+        ("stream_backlog", "slow", "failed"): 2,
+        ("queue_depth", "save"): 0,
+    }
+    found = metrics(worker)
+    assert {key: found.get(key) for key in expected} == expected
+
+
+def test_each_log_line_is_json_and_a_jobs_names_it(worker, client):
+    event = ended(client, chain(), flow_id="line\nbreak")
+    eventually(lambda: worker.records("job_ended"))
+    assert all(json.loads(line)["level"] for line in worker.logs().splitlines())
+    (record,) = worker.records("job_ended")
+    assert (record["job_id"], record["flow_hash"], record["flow_id"]) == (event.job_id, event.flow_hash, "line\nbreak")
+
+
+def test_the_probes_fail_when_a_live_worker_stops_consuming(worker, client):
+    pool = worker.pool()
+    for process in pool:
+        process.suspend()
+    try:
+        jobs = [client.submit(chain(length)) for length in (1, 2, 3)]
+        eventually(lambda: probes(worker) == (503, 503))
+        found = metrics(worker)
+        assert found["queue_depth", "save"] >= 1
+        assert found["queue_age_seconds", "save"] > 0
+    finally:
+        for process in pool:
+            process.resume()
+    assert [client.wait(job, 60).status for job in jobs] == ["assembled"] * 3
+    eventually(lambda: probes(worker) == (200, 200))
+
+
+def test_long_jobs_in_every_slot_are_no_stall(worker, client):
+    jobs = [client.submit(chain(1, text, code=running("import time; time.sleep(7)"))) for text in "ab"]
+    seen = set()
+    eventually(lambda: seen.add(probes(worker)) or len(worker.records("job_ended")) == len(jobs))
+    assert seen == {(200, 200)}
+
+
+def test_without_redis_a_worker_is_live_and_not_ready(celery_setup, worker):
+    celery_setup.broker.kill()
+    eventually(lambda: probes(worker) == (200, 503))
+    assert metrics(worker)["redis_up",] == 0
+    celery_setup.broker.restart()
+    eventually(lambda: probes(worker) == (200, 200))
