@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.library.installed import starter_flows
+from tests.support.installed import starter_flows
 
 # In a container lfx rewrites `localhost` and 127.0.0.1 to the address of the gateway.
 HOST = "127.0.0.2"
