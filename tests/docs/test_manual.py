@@ -62,7 +62,7 @@ def test_each_metric_is_described(shared_worker):
     given = httpx.get(f"http://127.0.0.1:{shared_worker.port}/metrics", trust_env=False).text
     names = {name for name in re.findall(r"# TYPE flow_assembler_(\w+)", given) if not name.endswith("_created")}
     assert names
-    assert names <= set(re.findall(r"`(\w+)`", (DOCS / "operations.md").read_text()))
+    assert names <= set(re.findall(r"`(\w+)`", (DOCS / "monitoring.md").read_text()))
 
 
 def test_each_link_leads_somewhere():
