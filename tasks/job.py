@@ -1,11 +1,11 @@
 """One job, from its claim to its outcome."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from flow_assembler.assembly import assemble_canonical
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
-from flow_assembler.model.diagnostics import by_severity, diagnose
+from flow_assembler.model.diagnostics import by_severity, diagnose, shorten
 from flow_assembler.model.errors import ChildUnavailableError, FlowError, UnavailableError
 from flow_assembler.model.outcomes import Event, Outcome
 from flow_assembler.model.timings import Stopwatch
@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 # An event is copied to a stream, a pointer and a queue. The cache entry holds the rest.
 _MOST_DIAGNOSTICS = 1000
+_LONGEST_NAME = 1000
 
 
 @dataclass
@@ -44,29 +45,28 @@ def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
     """None if the job now waits for another, which is assembling the same flow."""
     if job.is_superseded:
         return _Result(Outcome(status="superseded"))
-    if job.failure:
-        return _Result(job.failure)
-    if job.attempts > slot.settings.max_attempts:
+    if job.attempts > slot.settings.max_attempts and not job.failure:
         message = f"The job was tried {slot.settings.max_attempts} times, and each time its worker died."
         hint = f"Look for workers killed for memory, then submit it again. {env_name('max_attempts')} sets the tries."
         return _failed("attempts-exhausted", message, hint)
-    flow_hash = None
+    flow_hash = name = None
     try:
         flow = _read(slot, job)
-        flow_hash = flow.hash
+        flow_hash, name = flow.hash, flow.name
         watch.lap("read")
-        return _assemble(slot, job, flow, watch)
+        result = _Result(job.failure) if job.failure else _assemble(slot, job, flow, watch)
     except FlowError as error:
-        return _Result(Outcome.from_diagnostics([error.diagnostic]))
+        result = _Result(Outcome.from_diagnostics([error.diagnostic]))
     except Exception as error:
         if isinstance(error, UnavailableError) and not isinstance(error, ChildUnavailableError):
             raise
         logger.exception("The job raised.", extra={"action": "job_raised", "job_id": job.id, "flow_hash": flow_hash})
         # Only our own messages are known to hold no secret.
         cause = str(error) if isinstance(error, ChildUnavailableError) else f"It raised {type(error).__name__}."
-        return _failed(
+        result = _failed(
             "internal-error", f"The worker could not do the job. {cause}", "See the worker's log.", flow_hash
         )
+    return result and replace(result, outcome=result.outcome.named(name))
 
 
 def _read(slot: Slot, job: work.Job) -> CanonicalFlow:
@@ -137,4 +137,6 @@ def _event(job: work.Job, result: _Result, environment: str, watch: Stopwatch) -
         timings={"queue": job.waited_milliseconds} | watch.milliseconds,
         instantiated=result.instantiated,
         reused=result.reused,
+        name=outcome.name and shorten(outcome.name, _LONGEST_NAME),
+        runnable=outcome.runnable,
     )

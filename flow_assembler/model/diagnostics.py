@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any, get_args
 
+from pydantic import Field
+
 from flow_assembler.model.base import Model
 from flow_assembler.model.codes import CODES, Severity
 
@@ -28,6 +30,7 @@ class Diagnostic(Model):
     edge: EdgeEnds | None = None
     line: int | None = None
     column: int | None = None
+    stops_run: bool = Field(False, description="On a warning: a run of the flow, as saved, is certain to fail for it.")
 
 
 def diagnose(code: str, message: str, hint: str | None = None, **where: Any) -> Diagnostic:
@@ -46,7 +49,7 @@ def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
 
 
 def by_severity(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    return sorted(diagnostics, key=lambda diagnostic: get_args(Severity).index(diagnostic.severity))
+    return sorted(diagnostics, key=lambda found: (get_args(Severity).index(found.severity), not found.stops_run))
 
 
 def shorten(text: str, length: int = _LONGEST_NAME) -> str:

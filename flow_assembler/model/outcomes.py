@@ -1,7 +1,7 @@
 """How an assembly ended: the `Outcome` for the caller, and the `Event` for the result streams."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -14,6 +14,10 @@ Status = Literal["assembled", "rejected", "failed", "superseded"]
 Reason = Literal["run", "save", "warmup"]
 
 
+def _is_runnable(fields: dict[str, Any]) -> bool:
+    return fields.get("status") == "assembled" and not any(found.stops_run for found in fields.get("diagnostics", ()))
+
+
 class Outcome(Model):
     status: Status
     flow_hash: str | None = None
@@ -21,6 +25,7 @@ class Outcome(Model):
     cached: bool = False
     diagnostics: list[Diagnostic] = Field(default_factory=list)
     graph: Graph | None = Field(None, repr=False)
+    runnable: bool = Field(default_factory=_is_runnable)
 
     @classmethod
     def from_diagnostics(
@@ -53,7 +58,12 @@ class Event(Model):
     timings: dict[str, float] = Field(description="Milliseconds spent in the queue and in each step.")
     instantiated: int = Field(0, description="Vertices whose constructor ran for this job.")
     reused: int = Field(0, description="Vertices left unchanged since an earlier assembly, and not constructed again.")
+    name: str | None = Field(None, description="The flow's name, as submitted. Null if it has none, or was never read.")
+    runnable: bool = Field(
+        default_factory=_is_runnable,
+        description="The flow is assembled, and nothing shows that a run of it, as saved, must fail.",
+    )
 
     def to_outcome(self) -> Outcome:
         """All that the event knows; the graph is in the cache."""
-        return Outcome(status=self.status, flow_hash=self.flow_hash, cached=self.cached, diagnostics=self.diagnostics)
+        return Outcome(**{name: value for name, value in vars(self).items() if name in Outcome.model_fields})

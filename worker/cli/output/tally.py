@@ -13,7 +13,7 @@ from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings
 from worker.cli.output import terminal
-from worker.cli.output.verdicts import verdict
+from worker.cli.output.verdicts import cannot_run, verdict
 from worker.exit_status import FLOW_AT_FAULT, OK
 
 
@@ -21,7 +21,7 @@ class Tally:
     def __init__(self, total: int | None, *, as_json: bool) -> None:
         self._as_json = as_json
         self._statuses: Counter[str] = Counter()
-        self._hits = 0
+        self._hits = self._unrunnable = 0
         self._advised: set[object] = set()
         self._started_at = time.monotonic()
         shares_screen = terminal.out.is_terminal
@@ -41,6 +41,7 @@ class Tally:
             self._bar.stop()
         if flows := self._statuses.total():
             statuses = ", ".join(f"{number:,} {status}" for status, number in sorted(self._statuses.items()))
+            statuses += f"; {self._unrunnable:,} assembled but cannot run" if self._unrunnable else ""
             hits = f"; {terminal.count(self._hits, 'cache hit')}" if self._hits else ""
             summary = f"{terminal.count(flows, 'flow')} in {time.monotonic() - self._started_at:.1f} s: {statuses}"
             (terminal.err if self._as_json else terminal.out).print(terminal.line((f"{summary}{hits}.", "bold")))
@@ -52,6 +53,7 @@ class Tally:
     def add(self, file: FlowFile, outcome: Outcome) -> None:
         self._statuses[outcome.status] += 1
         self._hits += outcome.cached
+        self._unrunnable += cannot_run(outcome)
         if self._as_json:
             terminal.print_json(vars(redact(outcome.named(file.name))) | {"origin": file.origin})
         else:

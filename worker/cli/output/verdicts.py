@@ -23,16 +23,28 @@ def verdict(subject: str, outcome: Outcome, advised: set[object] | None = None) 
     facts += [count(severities[severity], severity) for severity in ("error", "warning") if severities[severity]]
     facts += [f"hash {outcome.flow_hash[:12]}"] if outcome.flow_hash else []
     facts += ["cached"] if outcome.cached else []
-    status = (f"{outcome.status:<10}", _STATUS_STYLES[outcome.status])
-    yield line(status, subject, (f"  ({', '.join(facts)})" if facts else "", "dim"))
+    will_fail = cannot_run(outcome)
+    status = (f"{outcome.status:<10}", "bold yellow" if will_fail else _STATUS_STYLES[outcome.status])
+    yield line(
+        status,
+        subject,
+        (", but cannot run" if will_fail else "", "bold red"),
+        (f"  ({', '.join(facts)})" if facts else "", "dim"),
+    )
     yield from diagnostics(outcome.diagnostics, advised)
+
+
+def cannot_run(outcome: Outcome) -> bool:
+    """Langflow loads the flow, and a run of it fails."""
+    return outcome.status == "assembled" and not outcome.runnable
 
 
 def diagnostics(found: Sequence[Diagnostic], advised: set[object] | None = None) -> Iterator[Text]:
     advised = set() if advised is None else advised
     for each in by_severity(found)[:_MOST_SHOWN]:
-        yield line("  ", (f"{each.severity}[{each.code}]", _SEVERITY_STYLES[each.severity]), f": {each.message}")
-        if each.severity != "error" and (each.code, each.hint) in advised:
+        heading = (f"{each.severity}[{each.code}]", _SEVERITY_STYLES[each.severity])
+        yield line("  ", heading, (" stops the run" if each.stops_run else "", "bold red"), f": {each.message}")
+        if each.severity != "error" and not each.stops_run and (each.code, each.hint) in advised:
             continue
         advised.add((each.code, each.hint))
         if place := _place(each):
