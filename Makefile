@@ -2,6 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# The Langflow releases that are supported besides the one in constraints.txt.
+OLDER_RELEASES ?= 1.11 1.12
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate --no-header
+# All the pins of one release: constraints-$(1).txt holds only those that differ from constraints.txt.
+pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-$(1).txt constraints.txt
 
 .PHONY: run test lint bench chaos soak docs constraints redis
 
@@ -29,8 +34,13 @@ docs: $(VENV)/.installed-dev
 	$(BIN)/python -m scripts.generate_docs
 
 constraints: $(VENV)/.installed-dev
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate --no-header \
-		--output-file constraints.txt $(ARGS) pyproject.toml
+	$(COMPILE) --output-file constraints.txt $(ARGS) pyproject.toml
+	mkdir -p build
+	set -e; for release in $(OLDER_RELEASES); do \
+		$(call pins,$$release) > build/pins.txt; \
+		echo "lfx==$$release.*" | $(COMPILE) --constraint - --output-file build/pins.txt $(ARGS) pyproject.toml; \
+		grep -vxFf constraints.txt build/pins.txt > constraints-$$release.txt; \
+	done
 
 redis:
 	@scripts/system-package redis
@@ -48,3 +58,10 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing flow-assembler, Langflow and the test tools into $(VENV). This takes a few minutes."
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+.PRECIOUS: $(VENV)-%/.installed
+$(VENV)-%/.installed: pyproject.toml constraints.txt constraints-%.txt | $(VENV)/.installed-dev
+	@echo "Installing flow-assembler, Langflow $* and the test tools into $(@D)."
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(call pins,$*) | $(BIN)/uv pip install --quiet --python $(@D) --constraint - --editable '.[dev]'
+	@touch $@
