@@ -38,9 +38,9 @@ def assemble(flow: Flow, *, instantiate: bool = True, settings: Settings | None 
     return assemble_with(flow, settings, _in_this_process(settings) if instantiate else None)
 
 
-def assemble_with(flow: Flow, settings: Settings, instantiator: Instantiator | None) -> Outcome:
+def assemble_with(flow: Flow | CanonicalFlow, settings: Settings, instantiator: Instantiator | None) -> Outcome:
     try:
-        canonical = canonicalize(flow, settings)
+        canonical = flow if isinstance(flow, CanonicalFlow) else canonicalize(flow, settings)
     except FlowError as error:
         return Outcome.from_diagnostics([error.diagnostic])
     return assemble_canonical(canonical, settings, instantiator, Stopwatch()).named(canonical.name)

@@ -30,7 +30,7 @@ def orders_for_files(files: Iterable[FlowFile], tenant: Tenant, connection: Conn
 
 def hash_of(file: FlowFile, connection: Connection) -> str | None:
     try:
-        return canonicalize(file.data, connection.settings).hash
+        return (file.canonical or canonicalize(file.data, connection.settings)).hash
     except FlowError:
         return None
 

@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from flow_assembler.flows import limits
-from flow_assembler.flows.reading import Flow, inner_flow, read_flow
+from flow_assembler.flows.reading import Flow, SavedFlow, inner_flow, read_flow
 from flow_assembler.model.graph import Json
 from flow_assembler.settings import Settings, load_settings
 
@@ -37,7 +37,10 @@ def flow_hash(flow: Flow, *, settings: Settings | None = None) -> str:
 
 
 def canonicalize(flow: Flow, settings: Settings) -> CanonicalFlow:
-    saved = read_flow(flow, settings)
+    return canonicalize_saved(read_flow(flow, settings), settings)
+
+
+def canonicalize_saved(saved: SavedFlow, settings: Settings) -> CanonicalFlow:
     data = _Stripper(settings).flow(saved.nodes, saved.edges, depth=0)
     return CanonicalFlow(saved.name, hashlib.sha256(data).hexdigest(), data)
 

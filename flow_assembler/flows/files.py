@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from flow_assembler.flows import limits, reading
+from flow_assembler.flows.canonical import CanonicalFlow, canonicalize_saved
 from flow_assembler.model.diagnostics import Diagnostic, diagnose
 from flow_assembler.model.errors import FlowError
 from flow_assembler.settings import Settings, load_settings
@@ -30,6 +31,8 @@ class FlowFile:
     name: str | None = None
     data: bytes = field(default=b"", repr=False)
     fault: Diagnostic | None = None
+    # Kept from the parse that found the flow, so that no later step parses it again. None if it is no sound flow.
+    canonical: CanonicalFlow | None = field(default=None, repr=False, compare=False)
 
 
 def read_flows(paths: Iterable[str | os.PathLike[str]], *, settings: Settings | None = None) -> Iterator[FlowFile]:
@@ -113,17 +116,23 @@ def _read_zip(origin: str, stream: IO[bytes], settings: Settings) -> Iterator[Fl
 
 def _split(origin: str, data: bytes, settings: Settings) -> Iterator[FlowFile]:
     try:
-        documents = reading.parse_collection(data, settings)
+        documents, is_sound = reading.parse_collection(data, settings)
     except FlowError:
-        documents = [None]  # Passed on as it is, so that it gets its job and its event like any other rejection.
-    if len(documents) == 1:
-        yield FlowFile(origin, _name(documents[0]), data)
-        return
+        # Passed on as it is, so that it gets its job and its event like any other rejection.
+        documents, is_sound = [None], False
     for number, document in enumerate(documents, 1):
+        inside = origin if len(documents) == 1 else f"{origin}#{number}"
         try:
-            yield FlowFile(f"{origin}#{number}", _name(document), reading.to_bytes(document, settings))
+            own = data if len(documents) == 1 else reading.to_bytes(document, settings)
+            yield FlowFile(inside, _name(document), own, canonical=_canonical(document, settings) if is_sound else None)
         except FlowError as error:
-            yield _failure(f"{origin}#{number}", error)
+            yield _failure(inside, error)
+
+
+def _canonical(document: Any, settings: Settings) -> CanonicalFlow | None:
+    with suppress(FlowError):
+        return canonicalize_saved(reading.read_document(document, settings), settings)
+    return None
 
 
 def _name(document: Any) -> str | None:

@@ -64,12 +64,16 @@ def parse(data: bytes, settings: Settings) -> Any:
     return document
 
 
-def parse_collection(data: bytes, settings: Settings) -> list[Any]:
-    """The documents of a file's flows. Every integer stays exact, so that only the flow that holds it is refused."""
+def parse_collection(data: bytes, settings: Settings) -> tuple[list[Any], bool]:
+    """The documents of a file's flows, and whether `parse` would take them all.
+
+    Every integer stays exact, so that only the flow that holds a long one is refused.
+    """
     data = _as_utf8(data)
     document = _load(data, settings)
+    is_sound = _rounded_integer(data) is None
     try:
-        return split(document if _rounded_integer(data) is None else json.loads(data))
+        return split(document if is_sound else json.loads(data)), is_sound
     except RecursionError:
         raise limits.exceeded("max_json_depth", settings) from None
 
@@ -91,7 +95,7 @@ def _decode(data: bytes, encoding: str) -> str:
 def _load(data: bytes, settings: Settings) -> Any:
     try:
         return orjson.loads(data)
-    except orjson.JSONDecodeError as error:
+    except orjson.JSONDecodeError as error:  # Its one exception; only the message tells the causes apart.
         if "depth" in error.msg or "recursion" in error.msg:
             raise limits.exceeded("max_json_depth", settings) from None
         _decode(data, "utf-8")  # orjson does not say where a wrong byte is.
@@ -115,6 +119,10 @@ def read_flow(flow: Flow, settings: Settings) -> SavedFlow:
     if others:
         message = f"The input holds {len(others) + 1} flows, where one was expected."
         raise FlowError(diagnose("not-a-flow", message, "Split it with `read_flows`, as the command line does."))
+    return read_document(document, settings)
+
+
+def read_document(document: Any, settings: Settings) -> SavedFlow:
     limits.enforce_json_depth(document, _groups(document), settings)
     return unwrap(document)
 

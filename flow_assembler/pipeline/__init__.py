@@ -29,6 +29,7 @@ class Structure(NamedTuple):
 def build_structure(flow: CanonicalFlow, policy: Policy, watch: Stopwatch) -> Structure:
     report = Report()
 
+    # Parsed from the hashed bytes, whose keys are sorted: the saved order of keys must not reach the graph.
     flat = expand_groups(orjson.loads(flow.data), report)
     watch.lap("groups")
     # After the groups, since a group's proxy can replace a member's code.

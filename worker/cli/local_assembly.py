@@ -29,6 +29,6 @@ def local_assembler(settings: Settings, *, instantiate: bool) -> Iterator[Callab
         def assemble(file: FlowFile) -> Outcome:
             if file.fault:
                 return Outcome.from_diagnostics([file.fault])
-            return assemble_with(file.data, settings, construct if instantiate else None)
+            return assemble_with(file.canonical or file.data, settings, construct if instantiate else None)
 
         yield assemble
