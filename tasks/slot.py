@@ -1,5 +1,6 @@
 """What one pool process keeps from job to job."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -15,16 +16,21 @@ class Observer(Protocol):
 
     def child_replaced(self, cause: str) -> None: ...
 
-    def still_working(self) -> None: ...
-
 
 class Slot:
-    def __init__(self, settings: Settings, environment: str, fork_server: Path, observer: Observer) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        environment: str,
+        fork_server: Path,
+        observer: Observer,
+        on_progress: Callable[[], None],
+    ) -> None:
         self.settings, self.environment, self.observer = settings, environment, observer
         # Rides out a restart of Redis. After a lease's time there is no point: the job is another's by then.
         self.connection = Connection(settings, patience=max(settings.lease_seconds, settings.redis_timeout_seconds))
         self.isolator = Isolator(fork_server, settings, observer.child_replaced)
-        self.leases = LeaseKeeper(Connection(settings, patience=0), observer.still_working)
+        self.leases = LeaseKeeper(Connection(settings, patience=0), on_progress)
 
 
 _current: list[Slot] = []

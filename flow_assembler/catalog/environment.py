@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import pkgutil
 import platform
 import site
 from contextlib import suppress
+from importlib.metadata import distributions
 from pathlib import Path
 
 from flow_assembler.catalog import installation
@@ -36,19 +38,14 @@ def environment_id(settings: Settings) -> str:
 
 
 def _importable_names() -> list[str]:
-    """A distribution's metadata folder is named for its version; a module put there by hand has only its name."""
+    """Distributions, and modules put beside them by hand. `sys.path` would add whichever folder we started in."""
     folders = [*site.getsitepackages(), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
     if site.ENABLE_USER_SITE:
         folders.append(site.getusersitepackages())
-    names = set()
-    for folder in folders:
-        with suppress(OSError):
-            names |= {
-                path.name
-                for path in Path(folder).iterdir()
-                if path.suffix in (".dist-info", ".egg-info", ".py", ".so") or os.access(path / "__init__.py", os.F_OK)
-            }
-    return sorted(names)
+    installed = {
+        f"{about['Name']} {about['Version']}" for each in distributions(path=folders) if (about := each.metadata)
+    }
+    return sorted(installed | {module.name for module in pkgutil.iter_modules(folders)})
 
 
 def _digest(path: Path) -> str | None:

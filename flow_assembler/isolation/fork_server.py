@@ -17,7 +17,9 @@ from flow_assembler.settings import Settings
 FORK, PRECOMPILE = b"F", b"L"
 READY = b"\0ready\n"
 
-_PRIVATE_NAME = re.compile(r"REDIS|VALKEY|BROKER|CELERY|FLOW_ASSEMBLER|PASSW|SECRET|TOKEN|KEY|CREDENTIAL", re.I)
+_PRIVATE_NAME = re.compile(
+    r"REDIS|VALKEY|BROKER|CELERY|MULTIPROC_DIR|FLOW_ASSEMBLER|PASSW|SECRET|TOKEN|KEY|CREDENTIAL", re.I
+)
 _PRIVATE_VALUE = re.compile(r"(redis|valkey|sentinel|unix)[\w+]*://|://.*[@?]", re.I)
 _LONGEST_TEMPORARY_FOLDER = 60  # A socket's path may have about 100 bytes.
 _CHILD_SETTINGS = {"storage_root", "child_memory_bytes", "precompile", "preload_modules"}

@@ -109,19 +109,18 @@ def _own_children() -> set[int]:
 def main(address: Path, listener_fd: int) -> None:
     # A service manager signals every process at once, and running jobs are to finish.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    try:
-        settings = Settings.model_validate(orjson.loads(sys.stdin.buffer.readline()))
-        child.prctl(child.PR_SET_CHILD_SUBREAPER, 1)
-        server = _Server(socket.socket(fileno=listener_fd), settings)
+    settings = Settings.model_validate(orjson.loads(sys.stdin.buffer.readline()))
+    child.prctl(child.PR_SET_CHILD_SUBREAPER, 1)
+    server = _Server(socket.socket(fileno=listener_fd), settings)
+    with suppress(BrokenPipeError):  # The owner is gone already.
         os.write(1, READY)
-        for stream in (1, 2):  # Nobody reads them from here on.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-        try:
-            server.run()
-        finally:
-            server.end_all()
+    for stream in (1, 2):  # Nobody reads them from here on.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    try:
+        server.run()
     finally:
-        shutil.rmtree(address.parent, ignore_errors=True)
+        server.end_all()
+    shutil.rmtree(address.parent, ignore_errors=True)
     os._exit(0)  # Finalizing lfx takes a second, and there is nothing to save.
 
 

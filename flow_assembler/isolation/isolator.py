@@ -61,6 +61,7 @@ class Isolator:
 
     def _ask(self, request: bytes, vertex_ids: list[str], clock: JobClock) -> dict[str, Construction]:
         # An idle child may have been killed, or the fork server with it, which the worker then starts again.
+        # Each try takes a new child, and the last one's death is the flow's verdict, so this is no plain retry.
         for pause in (0.0, _FORK_SERVER_RESTART_SECONDS, None):
             try:
                 self._child = self._child or ChildHandle(self._address, self._settings)

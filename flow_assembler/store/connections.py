@@ -1,6 +1,7 @@
 """Runs operations against Redis, blocking or async, and turns redis-py's exceptions into ours."""
 
 import asyncio
+import ssl
 import time
 from collections.abc import Iterator
 from typing import Any, Generic
@@ -13,10 +14,11 @@ from redis import exceptions
 
 from flow_assembler.model.errors import RedisFullError, RedisRefusedError, RedisUnavailableError
 from flow_assembler.settings import Settings, env_name
-from flow_assembler.store import address
-from flow_assembler.store.operations import Compute, Deadline, Operation, Pause, Request, Send, T
+from flow_assembler.store import address, scripts
+from flow_assembler.store.operations import Compute, Deadline, Operation, Pause, RefusedCommandError, Request, Send, T
 
 _RETRY_PAUSE_SECONDS = 0.1
+_PASSING = ("READONLY", "MASTERDOWN", "BUSY")  # A failover, or a script that takes long.
 
 
 class Connection:
@@ -25,15 +27,15 @@ class Connection:
     def __init__(self, settings: Settings, *, patience: float | None = None) -> None:
         """`patience` is for how many seconds a request is tried again, if not for the setting's."""
         self.settings, self._patience = settings, patience
-        self._pool = _checked(redis.ConnectionPool(**address.connection_options(settings)))
+        self._redis = _client(redis, address.connection_options(settings))
 
-    def run(self, operation: Operation[T]) -> T:
-        driver = _Driver(operation, self.settings, self._patience)
+    def run(self, operation: Operation[T], *, patience: float | None = None) -> T:
+        driver = _Driver(operation, self.settings, patience or self._patience)
         while request := driver.next_request():
             try:
                 match request:
                     case Send():
-                        driver.reply = self._send(request)
+                        driver.reply = _pipeline(self._redis, request)
                     case Pause():
                         time.sleep(request.seconds)
                     case Compute():
@@ -43,25 +45,14 @@ class Connection:
         return driver.result
 
     def close(self) -> None:
-        self._pool.disconnect()
-
-    def _send(self, request: Send) -> list[Any]:
-        connection = self._pool.get_connection()
-        try:
-            connection.send_packed_command(connection.pack_commands(request.commands))
-            return [connection.read_response() for _ in request.commands]
-        except BaseException:
-            connection.disconnect()  # Replies may be left unread.
-            raise
-        finally:
-            self._pool.release(connection)
+        self._redis.connection_pool.disconnect()
 
 
 class AsyncConnection:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         options = address.connection_options(settings, redis.asyncio.connection.parse_url, redis.asyncio.retry.Retry)
-        self._pool = _checked(redis.asyncio.ConnectionPool(**options))
+        self._redis = _client(redis.asyncio, options)
 
     async def run(self, operation: Operation[T]) -> T:
         driver = _Driver(operation, self.settings)
@@ -69,7 +60,7 @@ class AsyncConnection:
             try:
                 match request:
                     case Send():
-                        driver.reply = await self._send(request)
+                        driver.reply = await _pipeline(self._redis, request)
                     case Pause():
                         await asyncio.sleep(request.seconds)
                     case Compute():
@@ -79,18 +70,7 @@ class AsyncConnection:
         return driver.result
 
     async def close(self) -> None:
-        await self._pool.disconnect()
-
-    async def _send(self, request: Send) -> list[Any]:
-        connection = await self._pool.get_connection()
-        try:
-            await connection.send_packed_command(connection.pack_commands(request.commands))
-            return [await connection.read_response() for _ in request.commands]
-        except BaseException:
-            await connection.disconnect(nowait=True)
-            raise
-        finally:
-            await self._pool.release(connection)
+        await self._redis.connection_pool.disconnect()
 
 
 class _Driver(Generic[T]):
@@ -118,20 +98,45 @@ class _Driver(Generic[T]):
             yield from self._until_answered(request)
 
     def _until_answered(self, request: Request) -> Iterator[Request]:
+        """The one loop that tries again. redis-py's own counts tries, where callers are promised seconds."""
         deadline = Deadline(self._patience)
         while True:
             self.reply = self.error = None
             yield request
-            if isinstance(request, Send):
-                self.error = _translate(self.error or _failure_in_transaction(request, self.reply), self._settings)
-            if not isinstance(self.error, RedisUnavailableError) or deadline.has_passed:
+            if not isinstance(request, Send):
+                return
+            error = self.error or _first_error(request, self.reply)
+            if isinstance(error, exceptions.NoScriptError):
+                request = Send(tuple(map(scripts.with_text, request.commands)), request.until)
+                continue
+            self.error = _translate(error, self._settings)
+            if not isinstance(self.error, RedisUnavailableError) or (deadline.has_passed and request.until.has_passed):
                 return
             yield Pause(_RETRY_PAUSE_SECONDS)
 
 
-def _failure_in_transaction(request: Send, replies: list[Any]) -> Exception | None:
-    inner = replies[-1] if request.commands[-1] == ("EXEC",) else []
-    return next((reply for reply in inner if isinstance(reply, Exception)), None)
+def _client(library: Any, options: dict[str, Any]) -> Any:
+    pool = library.ConnectionPool(**options)
+    try:  # redis-py would find an unknown option in the URL only when it first connects.
+        pool.connection_class(**pool.connection_kwargs)
+    except (TypeError, ValueError, exceptions.RedisError):
+        raise address.invalid_url() from None
+    client = library.Redis(connection_pool=pool)
+    client.response_callbacks.clear()  # Operations read replies as Redis gives them.
+    return client
+
+
+def _pipeline(client: Any, request: Send) -> Any:
+    # An error that redis-py raises from a pipeline or a transaction quotes the command, and so a flow's secrets.
+    pipeline = client.pipeline(transaction=False)
+    for command in request.commands:
+        pipeline.execute_command(*command)
+    return pipeline.execute(raise_on_error=False)
+
+
+def _first_error(request: Send, replies: list[Any]) -> Exception | None:
+    inner = replies[-1] if request.commands[-1] == ("EXEC",) and isinstance(replies[-1], list) else []
+    return next((reply for reply in (*replies, *inner) if isinstance(reply, Exception)), None)
 
 
 def _translate(error: Exception | None, settings: Settings) -> Exception | None:
@@ -142,26 +147,13 @@ def _translate(error: Exception | None, settings: Settings) -> Exception | None:
         return RedisRefusedError(f"{redis_at} refused the user or password. Check {env_name('redis_url')}.")
     if isinstance(error, exceptions.OutOfMemoryError):
         return RedisFullError(f"{redis_at} is out of memory. Raise `maxmemory`, or let the workers catch up.")
-    if "near '#'" in said:  # The first line of our scripts.
-        return RedisRefusedError(f"{redis_at} is too old: version 7.0 or later is needed.")
-    if "CERTIFICATE_VERIFY_FAILED" in said:
+    if isinstance(error.__context__, ssl.SSLCertVerificationError):
         return RedisRefusedError(f"{redis_at} has a certificate that is not trusted. Add `?ssl_ca_certs=` to the URL.")
-    # A failover, or a script that takes long, passes by itself.
-    if isinstance(error, exceptions.ResponseError) and not _is_passing(error):
-        return RedisRefusedError(f"{redis_at} refused a command: {said}.")
+    if "near '#'" in said:  # Redis 6 stumbles over our scripts' first line, and has no error code for that.
+        return RedisRefusedError(f"{redis_at} is too old: version 7.0 or later is needed.")
+    # A reply's first word is its error code. redis-py moves those that it knows to `status_code`.
+    reply_code = getattr(error, "status_code", None) or said.partition(" ")[0]
+    if isinstance(error, exceptions.ResponseError) and reply_code not in _PASSING:
+        return RefusedCommandError(f"{redis_at} refused a command: {said}.", reply_code)
     hint = "" if settings.redis_url else f" Start `flow-assembler worker`, or set {env_name('redis_url')}."
     return RedisUnavailableError(f"{redis_at} does not answer: {said}.{hint}")
-
-
-def _is_passing(error: exceptions.ResponseError) -> bool:
-    passing = exceptions.ReadOnlyError | exceptions.MasterDownError
-    return isinstance(error, passing) or str(error).startswith("BUSY ")
-
-
-def _checked(pool: Any) -> Any:
-    """redis-py finds an unknown option in the URL only when it first connects."""
-    try:
-        pool.connection_class(**pool.connection_kwargs)
-    except (TypeError, ValueError, exceptions.RedisError):
-        raise address.invalid_url() from None
-    return pool

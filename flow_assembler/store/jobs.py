@@ -1,7 +1,7 @@
 """A job as its producer sees it: submit it, wait for it, and read a flow's latest."""
 
 from functools import partial
-from typing import cast, get_args
+from typing import get_args
 from uuid import uuid4
 
 from flow_assembler.flows.reading import Flow, to_bytes
@@ -9,7 +9,6 @@ from flow_assembler.model.errors import (
     ArgumentError,
     BacklogFullError,
     RedisFullError,
-    RedisUnavailableError,
     UnknownJobError,
     WaitTimeoutError,
 )
@@ -54,8 +53,9 @@ def submit(
         notify_queue=queue,
         max_backlog=settings.if_set("max_backlog"),
     )
-    # The payload stays out of the script, since Lua would copy it.
-    store = ("SET", TenantKeys(settings.prefix, tenant).payload(job_id), payload, "EX", _UNACCEPTED_PAYLOAD_SECONDS)
+    # The payload stays out of the script, since Lua would copy it. NX keeps a repeat from giving it a TTL again.
+    key = TenantKeys(settings.prefix, tenant).payload(job_id)
+    store = ("SET", key, payload, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS)
     *_, (_, verdict) = yield from send(("MULTI",), store, accept, ("EXEC",))
     match verdict:
         case [b"backlog", group, limit]:
@@ -73,16 +73,21 @@ def submit(
 
 def wait(settings: Settings, job_id: str, tenant: Tenant, timeout: float | None) -> Operation[Event]:
     keys, deadline = TenantKeys(settings.prefix, tenant), Deadline(timeout)
+    outcome = keys.outcome(job_id)
     while True:
-        try:
-            if event := (yield from _wait_a_while(settings, keys, job_id, deadline)):
-                return Event.from_json(event)
-        except RedisUnavailableError:
-            if deadline.has_passed:
-                raise
-            continue
-        if deadline.has_passed:
+        # In this order, a job that ends between the two commands is still seen.
+        is_open, event = yield from send(("EXISTS", keys.job(job_id)), ("LINDEX", outcome, 0), until=deadline)
+        if not (event or is_open):
+            raise UnknownJobError(f"This tenant has no job {job_id!r}, or its outcome has expired.")
+        if not event and deadline.has_passed:
             raise WaitTimeoutError(f"Job {job_id} has not ended after {timeout:g} s. Is a worker serving its queue?")
+        try:
+            # Moving the one element onto its own list leaves it there for every other waiter.
+            move = ("BLMOVE", outcome, outcome, "LEFT", "LEFT", deadline.within(settings.redis_timeout_seconds / 2))
+            if event := event or (yield from ask(move, until=deadline)):
+                return Event.from_json(event)
+        except RedisFullError:  # It counts as a write.
+            yield Pause(deadline.within(0.1))
 
 
 def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event | None]:
@@ -91,24 +96,6 @@ def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event
     try:
         return Event.from_json(stored) if stored else None
     except ValueError:
-        return None
-
-
-def _wait_a_while(settings: Settings, keys: TenantKeys, job_id: str, deadline: Deadline) -> Operation[bytes | None]:
-    outcome = keys.outcome(job_id)
-    # In this order, a job that ends between the two commands is still seen.
-    replies = yield from send(("EXISTS", keys.job(job_id)), ("LINDEX", outcome, 0))
-    is_open, event = cast(tuple[int, bytes | None], replies)
-    if event or (is_open and deadline.has_passed):
-        return event
-    if not is_open:
-        raise UnknownJobError(f"This tenant has no job {job_id!r}, or its outcome has expired.")
-    try:
-        # Moving the one element onto its own list leaves it there for every other waiter.
-        seconds = deadline.within(settings.redis_timeout_seconds / 2)
-        return cast(bytes | None, (yield from ask(("BLMOVE", outcome, outcome, "LEFT", "LEFT", seconds))))
-    except RedisFullError:  # It counts as a write.
-        yield Pause(deadline.within(0.1))
         return None
 
 

@@ -7,10 +7,34 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from flow_assembler.model.errors import ArgumentError
+from flow_assembler.model.errors import ArgumentError, RedisRefusedError
 
 T = TypeVar("T")
 Command = tuple[str | bytes | int | float, ...]
+
+
+class RefusedCommandError(RedisRefusedError):
+    def __init__(self, message: str, reply_code: str = "") -> None:
+        super().__init__(message)
+        self.reply_code = reply_code
+
+
+class Deadline:
+    def __init__(self, seconds: float | None) -> None:
+        if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
+            raise ArgumentError("`timeout` must be a number of seconds, or None to wait for ever.")
+        self._end = float("inf") if seconds is None else time.monotonic() + seconds
+
+    @property
+    def has_passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+    def within(self, seconds: float) -> float:
+        """How long the next blocking read may take. Never 0, which Redis reads as for ever."""
+        return round(max(min(seconds, self._end - time.monotonic()), 0.01), 3)
+
+
+_PASSED = Deadline(0)
 
 
 @dataclass(slots=True)
@@ -18,6 +42,7 @@ class Send:
     """Commands for one round trip. They are sent again after a lost connection, so each must be safe to repeat."""
 
     commands: tuple[Command, ...]
+    until: Deadline  # They are tried until then, if that is later than the connection's own patience.
 
 
 @dataclass(slots=True)
@@ -36,13 +61,13 @@ Request = Send | Pause | Compute
 Operation = Generator[Request, Any, T]
 
 
-def send(*commands: Command) -> Operation[list[Any]]:
-    replies: list[Any] = yield Send(commands)
+def send(*commands: Command, until: Deadline = _PASSED) -> Operation[list[Any]]:
+    replies: list[Any] = yield Send(commands, until)
     return replies
 
 
-def ask(command: Command) -> Operation[Any]:
-    return (yield from send(command))[0]
+def ask(command: Command, *, until: Deadline = _PASSED) -> Operation[Any]:
+    return (yield from send(command, until=until))[0]
 
 
 def scan(pattern: str) -> Operation[set[str]]:
@@ -62,18 +87,3 @@ def compute(function: Callable[[], T]) -> Operation[T]:
 def pairs(reply: list[Any]) -> dict[str, Any]:
     """A reply of names and values in turn."""
     return {name.decode(): value for name, value in zip(reply[::2], reply[1::2], strict=True)}
-
-
-class Deadline:
-    def __init__(self, seconds: float | None) -> None:
-        if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
-            raise ArgumentError("`timeout` must be a number of seconds, or None to wait for ever.")
-        self._end = float("inf") if seconds is None else time.monotonic() + seconds
-
-    @property
-    def has_passed(self) -> bool:
-        return time.monotonic() >= self._end
-
-    def within(self, seconds: float) -> float:
-        """How long the next blocking read may take. Never 0, which Redis reads as for ever."""
-        return round(max(min(seconds, self._end - time.monotonic()), 0.01), 3)

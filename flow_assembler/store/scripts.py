@@ -1,5 +1,6 @@
 """The Lua scripts. Each step of a job is one script, so a crash falls before it or after it, never within."""
 
+import hashlib
 from importlib.resources import files
 
 from flow_assembler.model.base import to_json
@@ -9,6 +10,7 @@ from flow_assembler.store.operations import Command
 TASK_NAME = "flow_assembler.assemble"
 
 _FOLDER = files(__package__) / "lua"
+_TEXTS: dict[object, bytes] = {}
 
 
 class Script:
@@ -16,11 +18,18 @@ class Script:
         # A full Redis must still let jobs end. New jobs are stopped by the plain SET of their payload.
         texts = [(_FOLDER / f"{part}.lua").read_text() for part in ("common", *parts, name)]
         self.text = "\n".join(["#!lua flags=allow-oom", *texts]).replace("<task name>", TASK_NAME).encode()
+        self._sha1 = hashlib.sha1(self.text, usedforsecurity=False).hexdigest()
+        _TEXTS[self._sha1] = self.text
 
     def __call__(self, settings: Settings, *values: str | bytes, **options: object) -> Command:
         """The script sees the options as `opt`, and the values, which may be large, from `ARGV[2]` on."""
         given = {name: value for name, value in options.items() if value is not None}
-        return ("EVAL", self.text, 0, to_json({"prefix": settings.prefix} | given), *values)
+        return ("EVALSHA", self._sha1, 0, to_json({"prefix": settings.prefix} | given), *values)
+
+
+def with_text(command: Command) -> Command:
+    """For a Redis that does not know the script yet. redis-py's `Script` would ask before every transaction."""
+    return ("EVAL", _TEXTS[command[1]], *command[2:]) if command[0] == "EVALSHA" else command
 
 
 SUBMIT = Script("submit", "queues", "streams")

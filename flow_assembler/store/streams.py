@@ -8,17 +8,17 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from flow_assembler.model.errors import ArgumentError, RedisRefusedError, RedisUnavailableError
+from flow_assembler.model.errors import ArgumentError, RedisUnavailableError
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import STREAMS, Stream, checked, stream_key
-from flow_assembler.store.operations import Command, Deadline, Operation, ask, pairs, send
+from flow_assembler.store.operations import Command, Deadline, Operation, RefusedCommandError, ask, pairs, send
 
 logger = logging.getLogger(__name__)
 
 _TAKEOVER_INTERVAL_SECONDS = 1
-# Redis's words for a group, or a stream, that is no longer there.
+# Redis's error codes for a group, or a stream, that is no longer there.
 _GROUP_IS_GONE = ("NOGROUP", "UNBLOCKED")
 
 
@@ -57,12 +57,8 @@ class Subscription:
                 for message in messages:
                     if message.event is None:
                         yield from self.acknowledge(message)
-            except RedisUnavailableError:
-                if deadline.has_passed:
-                    raise
-                continue
-            except RedisRefusedError as error:
-                if not any(word in str(error) for word in _GROUP_IS_GONE):
+            except RefusedCommandError as error:
+                if error.reply_code not in _GROUP_IS_GONE:
                     raise
                 self._has_group = False
                 continue
@@ -72,43 +68,39 @@ class Subscription:
 
     def acknowledge(self, message: Message) -> Operation[None]:
         """Outlasts a restart of Redis, since giving up would mean handling the event again."""
-        deadline = Deadline(self._claim_after)
-        while not deadline.has_passed:
-            with suppress(RedisUnavailableError):
-                yield from ask(("XACK", message.key, self._group, message.id))
-                return
-        yield from ask(("XACK", message.key, self._group, message.id))
+        yield from ask(("XACK", message.key, self._group, message.id), until=Deadline(self._claim_after))
 
     def _read(self, deadline: Deadline) -> Operation[list[Message]]:
         if not self._has_group:
-            yield from self._create_group()
+            yield from self._create_group(deadline)
         read: Command = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", 1)
         messages: list[Message] = []
         if self._unfinished:
-            messages = _messages((yield from ask((*read, *_from(self._unfinished)))))
+            messages = _messages((yield from ask((*read, *_from(self._unfinished)), until=deadline)))
             self._unfinished = {message.key: message.id for message in messages}
-        if messages := messages or (yield from self._take_over()):
+        if messages := messages or (yield from self._take_over(deadline)):
             return messages
         seconds = deadline.within(min(_TAKEOVER_INTERVAL_SECONDS, self._settings.redis_timeout_seconds / 2))
         new = dict.fromkeys(self._keys, ">")
-        return _messages((yield from ask((*read, "BLOCK", _milliseconds(seconds), *_from(new)))))
+        return _messages((yield from ask((*read, "BLOCK", _milliseconds(seconds), *_from(new)), until=deadline)))
 
-    def _create_group(self) -> Operation[None]:
+    def _create_group(self, deadline: Deadline) -> Operation[None]:
         for key in self._keys:
             try:
-                yield from ask(("XGROUP", "CREATE", key, self._group, "0", "MKSTREAM"))
-            except RedisRefusedError as error:
-                if "BUSYGROUP" not in str(error):
+                yield from ask(("XGROUP", "CREATE", key, self._group, "0", "MKSTREAM"), until=deadline)
+            except RefusedCommandError as error:
+                if error.reply_code != "BUSYGROUP":
                     raise
         self._has_group = True
 
-    def _take_over(self) -> Operation[list[Message]]:
+    def _take_over(self, deadline: Deadline) -> Operation[list[Message]]:
         """Messages that a consumer has held too long without acknowledging them."""
         messages: list[Message] = []
         while self._next_takeover.has_passed and not messages:
             for key, cursor in self._takeover_cursors.items():
                 idle = _milliseconds(self._claim_after)
-                reply = yield from ask(("XAUTOCLAIM", key, self._group, self._consumer, idle, cursor, "COUNT", 1))
+                claim = ("XAUTOCLAIM", key, self._group, self._consumer, idle, cursor, "COUNT", 1)
+                reply = yield from ask(claim, until=deadline)
                 self._takeover_cursors[key] = reply[0].decode()
                 messages += _messages([(key.encode(), reply[1])])
             # Redis answers 0-0 when a scan has reached its end.

@@ -43,10 +43,11 @@ class Services:
             is_ready=False,
         )
         connection = Connection(settings, patience=0)
-        self._metrics = Metrics(connection, health)
-        self._upkeep = Upkeep(connection, self._worker, health, self._metrics)
         self._fork_server = ForkServer(settings)
-        self._loops: list[Callable[[], None]] = [self._upkeep.run_for_ever, self._metrics.collect_for_ever]
+        # The fork server removes its folder, even if this process is killed.
+        self._metrics = Metrics(connection, health, self._fork_server.address.with_name("metrics"))
+        self._upkeep = Upkeep(connection, self._worker, health, self._metrics)
+        self._loops: list[Callable[[], None]] = [self._upkeep.run_for_ever]
         self._stack = ExitStack()
         self._fork_server_lock = threading.Lock()
 
@@ -69,7 +70,13 @@ class Services:
     def enter_pool_process(self) -> None:
         collector.settle()
         self._fork_server.let_go()
-        own = slot.Slot(self._settings, self._worker.environment, self._fork_server.address, self._metrics.reporter)
+        own = slot.Slot(
+            self._settings,
+            self._worker.environment,
+            self._fork_server.address,
+            self._metrics,
+            self._health.note_progress,
+        )
         own.isolator.warm_up()
         slot.install(own)
 
@@ -107,7 +114,7 @@ class Services:
             self._health.has_fork_server = False
             with self._fork_server_lock:
                 logger.error("%s Starting it again.", fault, extra={"action": "template_restart"})
-                self._metrics.restarts.labels("template").inc()
+                self._metrics.child_replaced("template")
                 self._fork_server.start()
 
     def _stop_fork_server(self) -> None:

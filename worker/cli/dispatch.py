@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from flow_assembler.client.lookup import outcome_of
 from flow_assembler.client.warmup import Order
@@ -10,7 +10,6 @@ from flow_assembler.model.errors import (
     FlowError,
     NoWorkerError,
     RedisFullError,
-    RedisUnavailableError,
     WaitTimeoutError,
 )
 from flow_assembler.model.outcomes import Event, Outcome, Reason
@@ -81,14 +80,9 @@ class Dispatcher:
         """For as long as a worker serves the job's queue."""
         patience = Deadline(_PATIENCE_SECONDS)
         while True:
-            try:
-                return self.connection.run(jobs.wait(self._settings, job_id, order.tenant, timeout=1))
-            except RedisUnavailableError:
-                if patience.has_passed:
-                    raise
-                continue
-            except WaitTimeoutError:
-                pass
+            with suppress(WaitTimeoutError):
+                waiting = jobs.wait(self._settings, job_id, order.tenant, timeout=1)
+                return self.connection.run(waiting, patience=_PATIENCE_SECONDS)
             if self._own_worker:
                 self._own_worker.start_unless(lambda: self._is_served(queue))
             if self._is_served(queue):

@@ -20,7 +20,7 @@ from flow_assembler.model.errors import RedisUnavailableError, SettingsError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder, private_socket
 from flow_assembler.store.connections import Connection
-from flow_assembler.store.operations import ask
+from flow_assembler.store.operations import Deadline, ask
 
 INSTALL_HINT = f"Install Redis 7 or later (Debian: `apt install redis-server`), or set {env_name('redis_url')}."
 
@@ -90,8 +90,8 @@ def _start(settings: Settings, folder: Path) -> None:
 
 def _await_loading(settings: Settings) -> None:
     """Redis listens before it has read its files."""
-    with closing(Connection(settings, patience=_LOADING_SECONDS)) as connection:
-        connection.run(ask(("PING",)))
+    with closing(Connection(settings)) as connection:
+        connection.run(ask(("PING",), until=Deadline(_LOADING_SECONDS)))
 
 
 def _leave(users: IO[bytes], settings: Settings) -> None:

@@ -1,12 +1,13 @@
 """Whether the worker is still consuming, which is more than whether its process exists."""
 
 import time
+from multiprocessing.sharedctypes import RawValue
 
 
 class Health:
     def __init__(self, stall_seconds: float) -> None:
         self._stall_seconds = stall_seconds
-        self._last_progress = time.monotonic()
+        self._last_progress = RawValue("d", time.monotonic())  # Shared with the pool processes.
         self.slots = 1
         self.has_started = False  # It has polled its queues once.
         self.is_stopping = False
@@ -15,17 +16,17 @@ class Health:
 
     def note_progress(self) -> None:
         """A poll of the queues has come back, or a running job has renewed its lease."""
-        self._last_progress = time.monotonic()
+        self._last_progress.value = time.monotonic()
         self.has_started = True
 
     def note_redis(self, *, answers: bool) -> None:
         # No restart mends an outage of Redis, so that time does not count as a stall.
         if not (answers and self.has_redis):
-            self._last_progress = time.monotonic()
+            self._last_progress.value = time.monotonic()
         self.has_redis = answers
 
     def why_not_live(self) -> str | None:
-        silence = time.monotonic() - self._last_progress
+        silence = time.monotonic() - self._last_progress.value
         if self.has_started and silence > self._stall_seconds:
             return f"no poll of the queues and no running job for {silence:.0f} s"
         return None

@@ -7,9 +7,13 @@ local key = environment and opt.root .. ':entry:' .. environment .. ':' .. opt.f
 local entry = key and read_text(key)
 if not entry then return false end
 
+-- Only the header is decoded, since the graph after it may be megabytes.
+local is_json, header = pcall(cjson.decode, entry:sub(1, (entry:find(',"value":', 1, true) or 1) - 1) .. '}')
+if not is_json or type(header.sources) ~= 'table' then return false end
+
 local reply, keys = {entry}, {key}
-for sha256 in string.gmatch(string.match(entry, '^{"format":%d+,"sources":%[(.-)%]') or '', '%x+') do
-  table.insert(keys, opt.root .. ':source:' .. sha256)
+for _, sha256 in ipairs(header.sources) do
+  table.insert(keys, opt.root .. ':source:' .. tostring(sha256))
   local source = read_text(keys[#keys])
   if not source then return false end
   table.insert(reply, source)

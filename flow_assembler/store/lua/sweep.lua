@@ -8,6 +8,11 @@ local function is_damaged(key, wanted)
   return found ~= wanted and found ~= 'none'
 end
 
+local function ref_in(message)
+  local is_ours, ref = pcall(function() return cjson.decode(cjson.decode(message).body)[1][1] end)
+  return is_ours and tostring(ref) or ''
+end
+
 -- A waiting job that is ahead of the queue's first message has left the queue. Usually a worker is about to claim
 -- it, so it gets a short lease, which the claim replaces.
 local open_jobs = 0
@@ -15,7 +20,7 @@ for _, name in ipairs(QUEUES) do
   local queue, waiting = P .. 'queue:' .. name, P .. 'waiting:' .. name
   if is_damaged(queue, 'list') then redis.call('DEL', queue) end
   local first = redis.call('LINDEX', queue, -1)
-  local score = first and redis.call('ZSCORE', waiting, string.match(first, '%[%[\\"(.-)\\"') or '')
+  local score = first and redis.call('ZSCORE', waiting, ref_in(first))
   if score or not first then
     for _, ref in ipairs(redis.call('ZRANGE', waiting, '-inf', score and '(' .. score or '+inf', 'BYSCORE',
                                     'LIMIT', 0, BATCH)) do
