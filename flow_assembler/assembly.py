@@ -1,4 +1,4 @@
-"""From a flow to its outcome: the pipeline, and then the components."""
+"""From a flow to its outcome: the pipeline, then the components, and then the inspections."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -6,6 +6,9 @@ from functools import cache, partial
 from flow_assembler.catalog.components import load_policy
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
 from flow_assembler.flows.reading import Flow
+from flow_assembler.inspections import inspect
+from flow_assembler.inspections.inspected import InspectedFlow
+from flow_assembler.inspections.usage import usage_of
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.diagnostics import Report, label, shorten
 from flow_assembler.model.errors import FlowError
@@ -49,11 +52,18 @@ def assemble_with(flow: Flow | CanonicalFlow, settings: Settings, instantiator: 
 def assemble_canonical(
     flow: CanonicalFlow, settings: Settings, instantiator: Instantiator | None, watch: Stopwatch
 ) -> Outcome:
-    graph, report, nodes = build_structure(flow, load_policy(settings), watch)
+    structure = build_structure(flow, load_policy(settings), watch)
+    graph, report = structure.graph, structure.report
+    constructions: Mapping[str, Construction] = {}
     if graph and instantiator:
-        graph = _with_components(graph, instantiator(graph, nodes), report)
+        constructions = instantiator(graph, structure.nodes)
+        graph = _with_components(graph, constructions, report)
         watch.lap("instantiate")
-    return Outcome.from_diagnostics(report, flow.hash, graph)
+    inspected = InspectedFlow(structure, constructions, settings)
+    inspect(inspected)
+    uses = usage_of(inspected)
+    watch.lap("inspect")
+    return Outcome.from_diagnostics(report, flow.hash, graph, uses)
 
 
 def vertices_with_code(graph: Graph) -> list[str]:

@@ -9,6 +9,7 @@ from flow_assembler.model.base import Model
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.diagnostics import Diagnostic, has_errors
 from flow_assembler.model.graph import Graph
+from flow_assembler.model.usage import Usage
 
 Status = Literal["assembled", "rejected", "failed", "superseded"]
 Reason = Literal["run", "save", "warmup"]
@@ -26,16 +27,22 @@ class Outcome(Model):
     diagnostics: list[Diagnostic] = Field(default_factory=list)
     graph: Graph | None = Field(None, repr=False)
     runnable: bool = Field(default_factory=_is_runnable)
+    uses: Usage | None = None  # None if the input was no flow, or if release 0.1 stored the outcome.
 
     @classmethod
     def from_diagnostics(
-        cls, diagnostics: Sequence[Diagnostic], flow_hash: str | None = None, graph: Graph | None = None
+        cls,
+        diagnostics: Sequence[Diagnostic],
+        flow_hash: str | None = None,
+        graph: Graph | None = None,
+        uses: Usage | None = None,
     ) -> Self:
         """The outcome that these diagnostics amount to."""
         if not has_errors(diagnostics):
-            return cls(status="assembled", flow_hash=flow_hash, diagnostics=list(diagnostics), graph=graph)
+            return cls(status="assembled", flow_hash=flow_hash, diagnostics=list(diagnostics), graph=graph, uses=uses)
         failed = any(CODES[found.code].no_verdict for found in diagnostics if found.code in CODES)
-        return cls(status="failed" if failed else "rejected", flow_hash=flow_hash, diagnostics=list(diagnostics))
+        status: Status = "failed" if failed else "rejected"
+        return cls(status=status, flow_hash=flow_hash, diagnostics=list(diagnostics), uses=uses)
 
     judge: ClassVar = from_diagnostics  # Its released name.
 

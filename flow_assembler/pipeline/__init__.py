@@ -8,13 +8,13 @@ from flow_assembler.flows.canonical import CanonicalFlow
 from flow_assembler.model.diagnostics import Report, has_errors
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.timings import Stopwatch
-from flow_assembler.pipeline.edges import connect
+from flow_assembler.pipeline.edges import Edges, connect
 from flow_assembler.pipeline.groups import expand_groups
 from flow_assembler.pipeline.maps import map_graph
 from flow_assembler.pipeline.nodes import Node
-from flow_assembler.pipeline.params import bind_params
+from flow_assembler.pipeline.params import Binding, bind_params
 from flow_assembler.pipeline.policy import Policy, apply_policy
-from flow_assembler.pipeline.vertices import classify
+from flow_assembler.pipeline.vertices import VertexDraft, classify
 
 
 class Structure(NamedTuple):
@@ -24,6 +24,10 @@ class Structure(NamedTuple):
     report: Report
     # Each vertex's node in full, which is what decides whether an edit has changed it.
     nodes: dict[str, Node]
+    # What the steps made of the parts that they could read, whether or not there is a graph.
+    vertices: dict[str, VertexDraft]
+    edges: Edges
+    bindings: dict[str, Binding]
 
 
 def build_structure(flow: CanonicalFlow, policy: Policy, watch: Stopwatch) -> Structure:
@@ -44,4 +48,4 @@ def build_structure(flow: CanonicalFlow, policy: Policy, watch: Stopwatch) -> St
     graph = None if has_errors(report) else map_graph(vertices, edges.typed, bindings, flat.members)
     watch.lap("maps")
 
-    return Structure(graph, report, flat.nodes)
+    return Structure(graph, report, flat.nodes, vertices, edges, bindings)

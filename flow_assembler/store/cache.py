@@ -47,7 +47,7 @@ def outcome_values(keys: TenantKeys, environment: str, outcome: Outcome) -> dict
     sources = outcome.graph.sources if outcome.graph else {}
     graph = outcome.graph and outcome.graph.model_copy(update={"sources": {}})
     value = {"status": outcome.status, "flow_hash": outcome.flow_hash, "diagnostics": outcome.diagnostics}
-    entry = _seal(to_json(value | {"graph": graph}), sources=list(sources))
+    entry = _seal(to_json(value | {"uses": outcome.uses, "graph": graph}), sources=list(sources))
     values = {keys.source(sha256): _packed(text) for sha256, text in sources.items()}
     return values | {keys.entry(environment, outcome.flow_hash): entry}
 
