@@ -1,14 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+# More processes than cores, since many tests wait for a lease or a timeout.
+JOBS ?= 4
+PURE_TESTS := tests/flows tests/model tests/pipeline
 # The Langflow releases that are supported besides the one in constraints.txt.
 OLDER_RELEASES ?= 1.11 1.12
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate --no-header
 # All the pins of one release: constraints-$(1).txt holds only those that differ from constraints.txt.
 pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-$(1).txt constraints.txt
 
-.PHONY: run test lint bench chaos soak docs constraints redis
+# uv compiles nothing, so Python has to keep what it compiles. Otherwise each process would compile lfx anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test test-quick lint bench chaos soak docs constraints redis
 
 run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/greeting.json examples/flows/group.json examples/flows/loop.json
@@ -16,7 +22,10 @@ run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/broken.json; test $$? -eq 1
 
 test: lint redis
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
+
+test-quick: $(VENV)/.installed-dev
+	$(BIN)/pytest --numprocesses 2 $(PURE_TESTS) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
@@ -24,10 +33,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.installed-dev redis
+bench: $(VENV)/.compiled redis
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chaos soak: $(VENV)/.installed-dev redis
+chaos soak: $(VENV)/.compiled redis
 	$(BIN)/python -m benchmarks $@
 
 docs: $(VENV)/.installed-dev
@@ -45,19 +54,25 @@ constraints: $(VENV)/.installed-dev
 redis:
 	@scripts/system-package redis
 
-$(BIN)/pip:
+$(BIN)/uv:
 	@scripts/system-package venv $(PYTHON)
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing flow-assembler and lfx into $(VENV). This takes a minute or two."
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing flow-assembler and lfx into $(VENV)."
 	$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing flow-assembler, Langflow and the test tools into $(VENV). This takes a few minutes."
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing flow-assembler, Langflow and the test tools into $(VENV)."
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+# So that no measurement includes compiling. Some packages ship files that are not meant to compile.
+$(VENV)/.compiled: $(VENV)/.installed-dev
+	$(BIN)/python -m compileall -qq -j0 $(VENV)/lib || true
+	@touch $@
 
 .PRECIOUS: $(VENV)-%/.installed
 $(VENV)-%/.installed: pyproject.toml constraints.txt constraints-%.txt | $(VENV)/.installed-dev

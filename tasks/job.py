@@ -107,7 +107,9 @@ def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> Non
     ending = slot.connection.run(work.finish(slot.settings, job, event, result.to_cache))
     context = {name: getattr(event, name) for name in ("job_id", "flow_hash", "flow_id", "tenant", "reason")}
     if ending == "gone":
-        logger.info("The job had ended already.", extra=context | {"action": "job_repeated"})
+        logger.info(
+            "The job has ended already, or is another worker's now.", extra=context | {"action": "job_repeated"}
+        )
         return
     if ending == "not-notified":
         logger.error("The job's `notify` queue is no list in Redis.", extra=context | {"action": "notify_failed"})

@@ -2,20 +2,27 @@
 
 import os
 import signal
+import sys
 import textwrap
 import uuid
 from contextlib import ExitStack
 
 import pytest
 
+from flow_assembler import Settings
+from flow_assembler.isolation.fork_server import ForkServer
 from tests.harness.processes import eventually
-from tests.harness.servers import RedisServer, Worker
+from tests.harness.scheduling import pytest_collection_modifyitems  # noqa: F401
+from tests.harness.servers import LightWorker, RedisServer, Worker
 
 
 def pytest_configure():
     for name in [name for name in os.environ if name.startswith(("LANGFLOW_", "FLOW_ASSEMBLER_"))]:
         del os.environ[name]
     os.environ["DO_NOT_TRACK"] = "true"
+    # uv installs no bytecode, and without it each process that a test starts would compile lfx anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     # A shell's background job ignores SIGINT, and so would every process that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -68,12 +75,24 @@ def server(tmp_path, redis_options):
         assert server.leaked_keys() == []
 
 
+@pytest.fixture(scope="session")
+def shared_fork_server():
+    with ForkServer(Settings(precompile=False)) as fork_server:
+        fork_server.ensure_ready()
+        yield fork_server
+
+
 @pytest.fixture
-def start_worker(server, tmp_path):
+def start_worker(server, tmp_path, request):
+    """Loading lfx is most of a worker's start, so workers share one fork server unless a test asks for `whole`."""
     with ExitStack() as stack:
 
-        def start(**settings):
-            return stack.enter_context(Worker(tmp_path, server.url, name=f"worker-{uuid.uuid4().hex[:6]}", **settings))
+        def start(*, whole=False, **settings):
+            settings["name"] = f"worker-{uuid.uuid4().hex[:6]}"
+            if whole:
+                return stack.enter_context(Worker(tmp_path, server.url, **settings))
+            fork_server = request.getfixturevalue("shared_fork_server")
+            return stack.enter_context(LightWorker(tmp_path, server.url, fork_server, **settings))
 
         yield start
 

@@ -85,6 +85,7 @@ def finish(settings: Settings, job: Job, event: Event, cached: Mapping[str, byte
         celery_message(*job.notify, serialized) if job.notify else b"",
         *(part for pair in cached.items() for part in pair),
         ref=job.ref,
+        token=job.token,
         stream=_STREAM_OF.get(event.status),
         stream_length=settings.stream_length,
         cache_ttl=settings.cache_ttl_seconds,

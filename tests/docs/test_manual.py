@@ -46,7 +46,7 @@ def test_the_commands_that_cannot_be_run_here_have_real_flags():
     found = re.findall(r"(?:^|\s|bin/)flow-assembler ([^|#\n]+)", text)
     assert found
     for arguments in found:
-        assert commands.run(*shlex.split(arguments), "--help").returncode == 0, arguments
+        assert commands.call(*shlex.split(arguments), "--help").returncode == 0, arguments
 
 
 def test_the_generated_parts_are_current():

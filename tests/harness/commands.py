@@ -1,9 +1,15 @@
 """The command line, run as a user runs it."""
 
+import io
 import json
+import os
 import subprocess
+import sys
+from contextlib import chdir
+from unittest import mock
 
 from tests.harness.processes import BIN, environment
+from worker import cli
 
 
 def run(*arguments, stdin=None, cwd=None, program=BIN / "flow-assembler", env=None, **settings):
@@ -18,6 +24,26 @@ def run(*arguments, stdin=None, cwd=None, program=BIN / "flow-assembler", env=No
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def call(*arguments, stdin=None, cwd=None, env=None, **settings):
+    """As `run`, in this process, which saves most of a second. Not for `worker`, nor for what is logged."""
+    streams = {
+        name: io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", write_through=True)
+        for name, text in {"stdin": stdin or "", "stdout": "", "stderr": ""}.items()
+    }
+    command, status = ["flow-assembler", *map(str, arguments)], 0
+    with (
+        mock.patch.multiple(sys, argv=command, **streams),
+        mock.patch.dict(os.environ, environment(**settings) | (env or {}), clear=True),
+        chdir(cwd or "."),
+    ):
+        try:
+            cli.main()
+        except SystemExit as ending:
+            status = ending.code or 0
+    stdout, stderr = (streams[name].buffer.getvalue().decode() for name in ("stdout", "stderr"))
+    return subprocess.CompletedProcess(command, status, stdout, stderr)
 
 
 def lines(done):

@@ -1,6 +1,7 @@
 """A local process with the few methods that pytest-celery calls on a container."""
 
 import os
+import secrets
 import signal as signals
 import socket
 import subprocess
@@ -25,8 +26,10 @@ def eventually(condition, timeout=60, interval=0.05):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """One below those that the kernel hands out, which another test's connection could take before it is bound."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", 11_000 + secrets.randbelow(21_000))) as server:
+            return server.getsockname()[1]
 
 
 def environment(**settings):

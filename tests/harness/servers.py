@@ -1,13 +1,15 @@
 """Redis and the worker."""
 
 import json
+import sys
 from contextlib import suppress
 
 import psutil
 import redis
 
 from flow_assembler import Client, Event, Settings
-from tests.harness.processes import BIN, LocalProcess, environment, free_port
+from flow_assembler.isolation.fork_server import _CHILD_SETTINGS
+from tests.harness.processes import BIN, ROOT, LocalProcess, environment, free_port
 from worker.local.private_redis import server_program
 
 PREFIX = "flow-assembler"
@@ -80,6 +82,15 @@ class Worker(LocalProcess):
                 info = process.memory_full_info()
                 totals = {kind: total + getattr(info, kind) / 1e6 for kind, total in totals.items()}
         return totals
+
+
+class LightWorker(Worker):
+    """Borrows a running fork server. So it takes no setting, variable or package that only a fork server would read."""
+
+    def __init__(self, folder, url, fork_server, **settings):
+        assert not settings.keys() & {*_CHILD_SETTINGS, "child_variables"}, "These need a fork server of its own."
+        command = (sys.executable, "-P", ROOT / "tests/harness/light_worker.py", fork_server.address)
+        super().__init__(folder, url, command=command, **settings)
 
 
 def _is_fork_server(process):

@@ -6,6 +6,7 @@ from tests.harness.celery_fixtures import *  # noqa: F403
 from tests.harness.servers import ended
 from tests.support.builder import codes, flow, node, running
 
+LIMITS = {"concurrency": 1, "component_timeout_seconds": 3, "job_timeout_seconds": 6}
 FAULTS = {
     "hang": ("while True: pass", "failed", "component-timeout"),
     "exit": ("import os; os._exit(0)", "failed", "component-crashed"),
@@ -20,13 +21,14 @@ FAULTS = {
 
 @pytest.fixture
 def worker_settings():
-    return {"concurrency": 1, "component_timeout_seconds": 3, "job_timeout_seconds": 6, "child_memory_bytes": 2**29}
+    return LIMITS
 
 
 def with_culprit(statements):
     return flow([node("Fine-1"), node("Culprit-1", code=running(statements))])
 
 
+@pytest.mark.parametrize("worker_settings", [LIMITS | {"whole": True, "child_memory_bytes": 2**29}])
 def test_each_fault_names_its_vertex_and_the_next_job_is_served(celery_setup, client):
     for name, (statements, status, code) in FAULTS.items():
         event = ended(client, with_culprit(statements))
@@ -66,6 +68,7 @@ def test_a_tenant_never_gets_a_child_that_ran_anothers_code(client):
     assert [vertex.component.inputs for vertex in seen] == [["A"], ["nothing"]]
 
 
+@pytest.mark.parametrize("worker_settings", [{"whole": True}])
 def test_a_child_is_not_told_where_redis_is(client, server):
     looking = f"import os, sys; assert '{server.port}' not in str([os.environ, sys.argv])"
     assert ended(client, with_culprit(looking)).status == "assembled"

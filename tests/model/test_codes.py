@@ -6,15 +6,8 @@ from flow_assembler.model.codes import CODES
 from tests.support.builder import CODE, codes, edge, field, group, node, output, running
 from tests.support.installed import migration_table, shipped_node
 from tests.support.shortcuts import built
+from tests.tasks.test_codes import CAUSES as WORKER_CAUSES
 
-# These need a child process or a queue, so the worker's tests emit them.
-EMITTED_BY_THE_WORKER = {
-    "component-timeout",
-    "component-noisy",
-    "component-patched-runtime",
-    "attempts-exhausted",
-    "internal-error",
-}
 PAIR = [node("a"), node("b")]
 
 
@@ -62,7 +55,7 @@ CAUSES = {
 
 
 def test_every_code_has_a_test_that_emits_it():
-    assert {*CAUSES, "unreadable-file", *EMITTED_BY_THE_WORKER} == set(CODES)
+    assert {*CAUSES, "unreadable-file", *WORKER_CAUSES} == set(CODES)
 
 
 @pytest.mark.parametrize("code", CAUSES)

@@ -118,12 +118,24 @@ def test_a_restored_graph_says_what_lfxs_own_does(make, text, expected):
     assert run(restore(cached(make())), text) == expected
 
 
-def test_a_run_time_override_acts_as_it_does_in_lfx():
+@pytest.mark.parametrize(
+    ("values", "overwrite", "expected"),
+    [
+        ({"text2": "moon"}, False, "hello moon"),
+        ({"text2": "moon", "delimiter": "+"}, False, "hello+moon"),
+        ({"text2": "moon", "text1": "linked"}, False, "hello world"),
+        ({"text2": "moon", "unknown": "x"}, False, "hello moon"),
+        ({"text2": "moon", "unknown": "x"}, True, "hello moon"),
+    ],
+)
+def test_a_run_time_override_acts_as_it_does_in_lfx(values, overwrite, expected):
     theirs = lfx_graph(chat_chain())
-    theirs.get_vertex("Join-1").update_raw_params({"text2": "moon"})
+    theirs.get_vertex("Join-1").update_raw_params(dict(values), overwrite=overwrite)
     graph = cached(chat_chain())
-    ours = restore(graph.with_params("Join-1", {"text2": "moon"}).graph)
-    assert run(ours) == run(theirs) == {"ChatOutput-1": "hello moon"}
+    ours = restore(graph.with_params("Join-1", values, overwrite=overwrite).graph)
+
+    assert ours.get_vertex("Join-1").raw_params.keys() == theirs.get_vertex("Join-1").raw_params.keys()
+    assert run(ours) == run(theirs) == {"ChatOutput-1": expected}
     assert run(restore(graph)) == {"ChatOutput-1": "hello world"}
 
 

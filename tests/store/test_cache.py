@@ -92,7 +92,7 @@ def test_after_a_package_is_installed_the_flow_assembles(server, start_worker, t
     packages.mkdir()
     monkeypatch.setenv("PYTHONPATH", str(packages))
     client, needy = server.client(), chain(code="import newcomer\n" + CODE)
-    worker = start_worker()
+    worker = start_worker(whole=True)
     before = ended(client, needy, None)
     assert codes(before) == ["missing-package"] * 2
     (packages / "newcomer.py").touch()

@@ -61,11 +61,12 @@ def test_warm_up_is_not_starved_by_a_stream_of_saves(server, start_worker):
     client = server.client()
     slow = running("import time; time.sleep(0.1)")
     warmup = client.submit(chain(), reason="warmup")
-    saves = [client.submit(chain(1, str(number), code=slow)) for number in range(50)]
+    saves = [client.submit(chain(1, str(number), code=slow)) for number in range(30)]
     start_worker(concurrency=1)
     for job in (warmup, *saves):
         client.wait(job)
-    assert server.events()[-1].job_id != warmup
+    # Its turn comes after 10 saves and 2 s, which is 20 of these at the most.
+    assert 10 <= [event.job_id for event in server.events()].index(warmup) <= 22
 
 
 def test_background_work_leaves_a_slot_for_run_requests(client, tenant, gate):

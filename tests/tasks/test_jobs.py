@@ -139,7 +139,7 @@ def test_the_async_client_makes_the_same_calls(served, client, tenant):
 
 
 def test_each_child_has_the_preloaded_modules_and_is_replaced_when_old(server, start_worker):
-    start_worker(concurrency=1, preload_modules="tabnanny", child_max_jobs=2)
+    start_worker(whole=True, concurrency=1, preload_modules="tabnanny", child_max_jobs=2)
     looking = """
         import os, sys
         assert "tabnanny" in sys.modules
@@ -151,7 +151,7 @@ def test_each_child_has_the_preloaded_modules_and_is_replaced_when_old(server, s
 
 
 def test_the_next_child_inherits_the_imports_of_a_source_that_came_twice(server, start_worker):
-    start_worker(concurrency=1)
+    start_worker(whole=True, concurrency=1)
     client, module = server.client(), "lfx.base.textsplitters.model"
     looking = running(f"import sys; assert {module!r} in sys.modules")
     assert codes(ended(client, chain(1, code=looking), "a")) == ["component-error"]

@@ -116,6 +116,7 @@ def test_a_queue_that_was_deleted_is_filled_again(celery_setup, client, server):
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("worker_settings", [{"whole": True, "lease_seconds": 3}])
 def test_sigterm_finishes_the_running_job(celery_setup, client, server, gate, send):
     job, worker = held_job(client, gate), celery_setup.worker.container
     send(worker.process.pid, signal.SIGTERM)
@@ -126,6 +127,7 @@ def test_sigterm_finishes_the_running_job(celery_setup, client, server, gate, se
     assert gate.runs == 1
 
 
+@pytest.mark.parametrize("worker_settings", [{"whole": True, "lease_seconds": 3}])
 def test_no_process_outlives_a_killed_worker(celery_setup, client, gate):
     escaping = 'import subprocess; subprocess.Popen(["sleep", "600"], start_new_session=True)\n'
     job = client.submit(chain(1, code=running(escaping + gate.statements)))
@@ -139,6 +141,7 @@ def test_no_process_outlives_a_killed_worker(celery_setup, client, gate):
     client.wait(job, 60)
 
 
+@pytest.mark.parametrize("worker_settings", [{"whole": True, "lease_seconds": 3}])
 def test_a_killed_fork_server_is_started_again_and_the_flow_is_not_blamed(celery_setup, client, server, gate):
     job = held_job(client, gate)
     celery_setup.worker.container.fork_server().kill()

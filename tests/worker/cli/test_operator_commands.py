@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.commands import lines, run, write
+from tests.harness.commands import call, lines, write
 from tests.harness.processes import ROOT, eventually
 from tests.harness.servers import ended
 from tests.support.builder import chain, edge, flow, node
@@ -17,12 +17,12 @@ def test_status_shows_workers_queues_lag_and_an_unsafe_policy(server, start_work
     next(client.results("slow", timeout=0), None)
     ended(client, chain())
     waiting = client.submit(chain(), reason="warmup")
-    eventually(lambda: lines(run("status", "--json", redis_url=server.url))[0]["workers"][0]["is_ready"])
-    rows = [line.split() for line in run("status", redis_url=server.url).stdout.splitlines()]
+    eventually(lambda: lines(call("status", "--json", redis_url=server.url))[0]["workers"][0]["is_ready"])
+    rows = [line.split() for line in call("status", redis_url=server.url).stdout.splitlines()]
     assert ["warmup", "1"] in [row[:2] for row in rows]
     assert ["assembled", "1", "slow", "1", "0", "1"] in rows
     assert ["yes", "2", "save"] in [row[1:4] for row in rows]
-    (report,) = lines(run("status", "--json", redis_url=server.url))
+    (report,) = lines(call("status", "--json", redis_url=server.url))
     assert any("allkeys-lru" in warning for warning in report["warnings"])
     start_worker()
     client.wait(waiting)
@@ -31,19 +31,19 @@ def test_status_shows_workers_queues_lag_and_an_unsafe_policy(server, start_work
 def test_show_finds_a_flow_by_file_hash_and_id(served, client, tenant):
     event = ended(client, (FLOWS / "group.json").read_bytes(), tenant, flow_id="mine")
     shown = [
-        run("show", name, "--tenant", tenant, redis_url=served.url).stdout.partition("\n")[2]
+        call("show", name, "--tenant", tenant, redis_url=served.url).stdout.partition("\n")[2]
         for name in (FLOWS / "group.json", event.flow_hash, event.flow_hash[:12], "mine")
     ]
     assert len(set(shown)) == 1
     assert all(word in shown[0] for word in ("Layers", "Groups", "Links", "Suffix-1"))
-    assert run("show", "mine", redis_url=served.url).returncode == 1
+    assert call("show", "mine", redis_url=served.url).returncode == 1
 
 
 @pytest.mark.parametrize(
     ("form", "box", "cycle"), [("mermaid", "subgraph ", "==>"), ("dot", "subgraph cluster", "penwidth")]
 )
 def test_a_picture_has_boxes_for_groups_and_marks_cycles(form, box, cycle):
-    grouped, looped = (run("show", FLOWS / name, "--format", form).stdout for name in ("group.json", "loop.json"))
+    grouped, looped = (call("show", FLOWS / name, "--format", form).stdout for name in ("group.json", "loop.json"))
     assert (box in grouped, cycle in grouped, box in looped, cycle in looped) == (True, False, False, True)
 
 
@@ -51,7 +51,7 @@ def test_a_picture_has_boxes_for_groups_and_marks_cycles(form, box, cycle):
 def test_a_name_adds_no_statement_to_a_picture(tmp_path, form):
     def picture(name):
         path = write(tmp_path / "flow.json", flow([node("A-1", display_name=name), node("B-1")], [edge("A-1", "B-1")]))
-        return run("show", path, "--format", form).stdout.replace('\\"', "")
+        return call("show", path, "--format", form).stdout.replace('\\"', "")
 
     odd, plain = picture('"]\nclick n0 "x\\"; <b>'), picture("plain")
     assert [odd.count(mark) for mark in '\n"'] == [plain.count(mark) for mark in '\n"']
@@ -59,7 +59,7 @@ def test_a_name_adds_no_statement_to_a_picture(tmp_path, form):
 
 def test_drop_removes_one_flow_tenant_or_group_and_no_other(served, client, tenant):
     def drop(*arguments):
-        return run("drop", *arguments, redis_url=served.url).returncode
+        return call("drop", *arguments, redis_url=served.url).returncode
 
     starred = f"{tenant[:8]}*"
     one, two = (ended(client, chain(length), tenant, flow_id=f"f{length}") for length in (1, 2))

@@ -1,0 +1,21 @@
+"""Workers are upgraded first, so a release's producers and schedulers must work with today's workers."""
+
+from tests.promises.releases import run_program
+
+
+def test_a_released_producer_and_scheduler_work_with_todays_worker(released_tree, served, tenant):
+    seen = run_program(released_tree, "use_client", tenant, redis_url=served.url)
+    assembled = ["assembled", "assembled", True]
+    assert seen["produced"] == {
+        "broken": ["rejected", "rejected", True],
+        "greeting": assembled,
+        "group": assembled,
+        "loop": assembled,
+    }
+    assert seen["scheduled"] == {
+        "broken": ["no-matched-type", "unknown-vertex"],
+        "greeting": ["HELLO, WORLD"],
+        "group": ["HELLO, WORLD!!!"],
+        "loop": ["128"],
+    }
+    assert len(served.events()) == 4  # So each `assemble` was answered by the entry, and not by another job.

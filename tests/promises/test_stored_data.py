@@ -1,0 +1,105 @@
+"""What a release stored opens, whole. Each test gets a copy of the private Redis's folder as that release left it."""
+
+import json
+import shutil
+from base64 import b64decode
+from contextlib import closing
+
+import pytest
+import redis
+
+from flow_assembler import Client, Settings, flow_hash
+from flow_assembler.store import address, cache
+from flow_assembler.store.connections import Connection
+from flow_assembler.store.keys import TenantKeys, split_ref
+from tests.harness.servers import PREFIX, Worker
+from tests.promises.releases import RECORDED, differences
+from worker.local.private_redis import private_redis
+
+CENTURY = 100 * 365 * 24 * 3600
+
+
+@pytest.fixture
+def readings(commit):
+    """What the release itself read."""
+    return json.loads((RECORDED / commit / "readings.json").read_text())
+
+
+@pytest.fixture
+def client(commit, tmp_path):
+    shutil.copytree(RECORDED / commit / "redis", tmp_path / "redis")
+    settings = Settings(state_dir=tmp_path)
+    with private_redis(settings), Client(settings=settings) as client:
+        yield client
+
+
+def assert_whole(recorded, model):
+    assert model is not None
+    assert differences(recorded, json.loads(model.to_json())) == []
+
+
+def assert_cache_is_whole(client, readings):
+    for job in readings["jobs"]:
+        event = job["event"]
+        outcome = client.get(event["flow_hash"], event["environment"], tenant=job["tenant"])
+        assert_whole(readings["outcomes"][job["example"]], outcome)
+        assert_whole(event, client.latest(event["flow_id"], tenant=job["tenant"]))
+        assert_whole(event, client.wait(event["job_id"], 0, tenant=job["tenant"]))
+
+
+def test_entries_sources_pointers_and_outcomes_are_read_whole(client, readings):
+    assert_cache_is_whole(client, readings)
+
+
+def test_a_flow_keeps_its_hash_and_so_finds_its_entry(client, readings, released_tree):
+    for name, outcome in readings["outcomes"].items():
+        flow = (released_tree / f"examples/flows/{name}.json").read_bytes()
+        assert flow_hash(flow) == outcome["flow_hash"]
+        assert_whole(outcome | {"name": json.loads(flow)["name"]}, client.assemble(flow, timeout=0))
+
+
+def test_constructed_vertices_are_read_whole(client, readings):
+    assert readings["instances"]
+    with closing(Connection(client.settings)) as connection:
+        for key, recorded in readings["instances"].items():
+            tenant, rest = split_ref(key.removeprefix(f"{PREFIX}:tenant:"))
+            _, environment, digest = rest.split(":")
+            found = connection.run(cache.read_constructions(TenantKeys(PREFIX, tenant), environment, {"id": digest}))
+            assert_whole(recorded, found.get("id"))
+
+
+def test_a_new_group_reads_every_event_whole(client, readings):
+    events = {event.job_id: event for event in client.results("new", timeout=0.1)}
+    assert len(events) == len(readings["jobs"])
+    for job in readings["jobs"]:
+        assert_whole(job["event"], events[job["event"]["job_id"]])
+
+
+@pytest.mark.parametrize("consumer", ["first", "another"])
+def test_a_group_goes_on_with_its_pending_event(client, readings, consumer):
+    seen = []
+    for event in client.results("scheduler", consumer=consumer, claim_after=0, timeout=0.1):
+        seen.append(event.job_id)
+        event.ack()
+    assert readings["pending"] in seen
+    assert sorted([readings["acknowledged"], *seen]) == sorted(job["event"]["job_id"] for job in readings["jobs"])
+
+
+def test_todays_worker_ends_the_open_jobs_and_keeps_the_rest(client, readings, tmp_path):
+    server = redis.Redis(unix_socket_path=str(address.private_socket(client.settings)))
+    # However long ago the recording was made, its group must not count as idle.
+    with Worker(tmp_path, "", group_idle_seconds=CENTURY):
+        events = [client.wait(job["job_id"], 120, tenant=job["tenant"]) for job in readings["open"]]
+    for expected, event in zip(readings["open"], events, strict=True):
+        assert_whole(expected, event)
+
+    published = [event.job_id for event in client.results("new", timeout=0.1)]
+    earlier = [job["event"]["job_id"] for job in readings["jobs"]]
+    assert sorted(published) == sorted(earlier + [each.job_id for each in events if each.status != "superseded"])
+    assert client.latest("edited").revision == 2
+    (message,) = map(json.loads, server.lrange("scheduler", 0, -1))
+    assert message["headers"]["task"] == "on_event"
+    assert json.loads(b64decode(message["body"]))[0][0]["job_id"] in published
+    assert server.xpending(f"{PREFIX}:results:assembled", "scheduler")["pending"] == 1
+    assert server.keys("*:job:*") + server.keys("*:payload:*") == []
+    assert_cache_is_whole(client, readings)
