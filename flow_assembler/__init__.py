@@ -20,6 +20,7 @@ from flow_assembler.model.errors import (
     SettingsError,
     UnavailableError,
     UnknownJobError,
+    UnsupportedLfxError,
     WaitTimeoutError,
 )
 from flow_assembler.model.graph import Edge, Graph, Vertex
@@ -50,6 +51,7 @@ __all__ = [
     "SettingsError",
     "UnavailableError",
     "UnknownJobError",
+    "UnsupportedLfxError",
     "Vertex",
     "WaitTimeoutError",
     "__version__",

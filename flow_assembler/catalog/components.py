@@ -82,7 +82,7 @@ class InstalledCatalog:
         return [
             _Installed(
                 name,
-                component["metadata"].get("component_class_name") or name,
+                component["metadata"]["module"].rpartition(".")[2],
                 component.get("display_name"),
                 category,
                 Source.of(component["template"]["code"]["value"]),

@@ -25,6 +25,10 @@ class SettingsError(FlowAssemblerError, ValueError):
     code = "invalid-setting"
 
 
+class UnsupportedLfxError(FlowAssemblerError):
+    code = "unsupported-lfx"
+
+
 class ArgumentError(FlowAssemblerError, ValueError):
     code = "invalid-argument"
 

@@ -9,17 +9,18 @@ from typing import Any
 
 from cachetools import LRUCache, cached
 from langchain_core.vectorstores import VectorStore
-from lfx.custom import annotation_validation, legacy_storage_compat, validate
+from lfx.custom import annotation_validation, validate
 
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.compiler import Compiled, Import, compile_source
 from flow_assembler.runtime.imports import run_imports
+from flow_assembler.runtime.releases import storage_replacement
 
 # lfx runs components in a copy of this module's globals, and saved code has come to rely on the names there.
 _LFX_GLOBALS = dict(vars(validate))
 
 
-def build_class(source: Source, preferred_name: str) -> type:
+def build_class(source: Source, preferred_name: str | None) -> type:
     if installed := installed_replacement(source):
         return _private_subclass(installed)
     compiled = compile_source(source)
@@ -51,8 +52,7 @@ def prepare(compiled: Compiled, imports: list[Import]) -> tuple[dict[str, Any], 
 @cached(LRUCache(4096), key=lambda source: source.sha256, lock=threading.Lock())
 def installed_replacement(source: Source) -> type | None:
     """The class that lfx runs in place of an old Knowledge or Memory source."""
-    replacement: type | None = legacy_storage_compat.resolve_shipped_storage_component(source.text)
-    return replacement
+    return storage_replacement(source.text)
 
 
 def _private_subclass(installed: type) -> type:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import orjson
-from lfx.graph import Graph as LfxGraph
 from lfx.graph.edge.base import CycleEdge, Edge
 from lfx.graph.vertex.base import Vertex
 from lfx.graph.vertex.vertex_types import ComponentVertex, CustomComponentVertex, InterfaceVertex, StateVertex
@@ -15,6 +14,9 @@ from flow_assembler.model.graph import Json
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import build_class
 from flow_assembler.runtime.copying import quick_copies
+from flow_assembler.runtime.releases import graph_class, preferred_class_name
+
+LfxGraph: Any = graph_class()
 
 
 class _OurVertex(Vertex):
@@ -38,7 +40,7 @@ class _OurVertex(Vertex):
         source = Source.of(params.pop("code"))
         self.graph.admit(self, source)
         with quick_copies():
-            component = build_class(source, loading._component_class_name(self))(
+            component = build_class(source, preferred_class_name(self))(
                 _user_id=user_id, _parameters=params, _vertex=self, _tracing_service=None, _id=self.id
             )
         if hasattr(component, "set_event_manager"):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from flow_assembler.model.graph import Graph
+from flow_assembler.runtime.releases import installed_release
 from flow_assembler.settings import Settings
 
 
@@ -13,6 +14,7 @@ def restore(
 
     Raises `RestoreError` if a source is damaged or not allowed, a file is not the user's, or a constructor fails.
     """
+    installed_release()
     from flow_assembler.runtime import runnable
 
     return runnable.restore(graph, user_id, flow_id, settings)

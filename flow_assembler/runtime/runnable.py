@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from lfx.graph.vertex.param_handler import ParameterHandler
-from lfx.services.authorization import PUBLIC_ANONYMOUS_ACTOR_ID
 from lfx.services.deps import get_settings_service
 from lfx.utils.file_path_security import LocalFileAccessError, is_local_file_access_restricted
-from lfx.utils.flow_validation import revalidate_public_executable_flow
 
 from flow_assembler.catalog.components import load_catalog, load_policy
 from flow_assembler.model.base import clone
@@ -23,6 +21,7 @@ from flow_assembler.pipeline.params import is_file_field
 from flow_assembler.pipeline.policy import BlockLists
 from flow_assembler.runtime.faults import explain
 from flow_assembler.runtime.live_graph import LiveGraph
+from flow_assembler.runtime.releases import check_anonymous_run
 from flow_assembler.runtime.storage import FolderStorage
 from flow_assembler.settings import Settings, env_name, load_settings
 
@@ -89,8 +88,7 @@ class RunnableGraph(LiveGraph):
             raise RestoreError(f"{_label(vertex)} holds code that is not installed here, and {setting} is off.")
 
     def add_nodes_and_edges(self, nodes: list[Json], edges: list[Json]) -> None:
-        if str(self.user_id) == str(PUBLIC_ANONYMOUS_ACTOR_ID):
-            revalidate_public_executable_flow({"nodes": nodes, "edges": edges})
+        check_anonymous_run(self.user_id, {"nodes": nodes, "edges": edges})
         # Components and loops change what they are given. Copies and later iterations start from the original.
         super().add_nodes_and_edges(_copy(nodes), edges)
         self.raw_graph_data = {"nodes": nodes, "edges": edges}

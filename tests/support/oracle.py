@@ -5,13 +5,15 @@ import math
 from collections import Counter
 
 import pandas
+import pytest
 from lfx.graph import Graph as LfxGraph
-from lfx.graph.vertex import vertex_types
+from lfx.graph.vertex import param_handler, vertex_types
 from lfx.graph.vertex.base import Vertex
 from pydantic import BaseModel, SecretStr
 
 from flow_assembler.runtime.construction import TrialGraph
 from flow_assembler.runtime.runnable import restore
+from flow_assembler.runtime.storage import FolderStorage
 
 _KINDS = {
     vertex_types.InterfaceVertex: "interface",
@@ -24,7 +26,12 @@ _KINDS = {
 
 def lfx_graph(flow, *, instantiate=True, **options):
     payload = json.loads(flow if isinstance(flow, bytes | str) else json.dumps(flow))
-    return LfxGraph.from_payload(payload, instantiate_components=instantiate, emit_extension_events=False, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        if not instantiate:  # lfx 1.11 has no argument for this.
+            patch.setattr(LfxGraph, "_instantiate_components_in_vertices", lambda _: None)
+        # Only Langflow has a storage service, without which lfx before 1.12.3 cannot bind a file.
+        patch.setattr(param_handler, "get_storage_service", lambda: FolderStorage(None))
+        return LfxGraph.from_payload(payload, **options)
 
 
 def assert_same_structure(graph, theirs):

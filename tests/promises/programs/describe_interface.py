@@ -173,7 +173,10 @@ def command_line(name, command):
         count = "no value" if getattr(each, "is_flag", False) else "many values" if each.nargs < 0 else "a value"
         for spelling in spellings:
             yield f"{name}: takes {spelling} with {count}"
-            yield from (f"{name}: {spelling} may be {choice}" for choice in getattr(each.type_descriptor.annotation, "__members__", ()))
+            yield from (
+                f"{name}: {spelling} may be {choice}"
+                for choice in getattr(each.type_descriptor.annotation, "__members__", ())
+            )
             yield f"{name}: " + (
                 f"requires {spelling}" if each.required else f"{spelling} is {each.default} unless given"
             )
