@@ -123,6 +123,8 @@ class Settings(BaseSettings):
 
     # Langflow
     plugin_retry_seconds: float = _positive(60, "How long the plugin keeps trying to submit a save.")
+    plugin_quick_builds: bool = Field(True, description="Langflow compiles each component's source only once.")
+    plugin_reconcile_seconds: float = _positive(300, "How often the plugin compares Langflow's database with Redis.")
     langflow_api_key: str | None = Field(
         None,
         repr=False,

@@ -141,4 +141,5 @@ def _event(job: work.Job, result: _Result, environment: str, watch: Stopwatch) -
         reused=result.reused,
         name=outcome.name and shorten(outcome.name, _LONGEST_NAME),
         runnable=outcome.runnable,
+        uses=outcome.uses,
     )

@@ -70,6 +70,7 @@ class Event(Model):
         default_factory=_is_runnable,
         description="The flow is assembled, and nothing shows that a run of it, as saved, must fail.",
     )
+    uses: Usage | None = Field(None, description="What the flow depends on. Null if it was never read.")
 
     def to_outcome(self) -> Outcome:
         """All that the event knows; the graph is in the cache."""

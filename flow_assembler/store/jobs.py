@@ -12,7 +12,7 @@ from flow_assembler.model.errors import (
     UnknownJobError,
     WaitTimeoutError,
 )
-from flow_assembler.model.outcomes import Event, Reason
+from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store import address, scripts
 from flow_assembler.store.keys import Name, Tenant, TenantKeys, checked, job_ref
@@ -33,8 +33,12 @@ def submit(
     reason: Reason = "save",
     notify: Notify | None = None,
     job_id: str | None = None,
+    refusal: Outcome | None = None,
 ) -> Operation[str]:
-    """A caller that tries again gives the same `job_id`, so that a lost reply does not double the job."""
+    """A caller that tries again gives the same `job_id`, so that a lost reply does not double the job.
+
+    With a `refusal`, the worker assembles nothing and publishes that outcome.
+    """
     if reason not in get_args(Reason):
         raise ArgumentError(f"`reason` must be one of {', '.join(get_args(Reason))}.")
     if revision is not None and not (type(revision) is int and 0 <= revision < 2**63):
@@ -52,6 +56,7 @@ def submit(
         notify_task=task,
         notify_queue=queue,
         max_backlog=settings.if_set("max_backlog"),
+        refusal=refusal and refusal.to_json().decode(),
     )
     # The payload stays out of the script, since Lua would copy it. NX keeps a repeat from giving it a TTL again.
     key = TenantKeys(settings.prefix, tenant).payload(job_id)

@@ -12,12 +12,16 @@ in `lua/common.lua`.
     P:wake:<random>               list    TTL             interrupts one worker's blocking read
     P:results:assembled, :failed  stream  trimmed         events
     P:groups                      hash    with the group  when each consumer group last read or had caught up
+    P:langflow:<install>:flows    hash    TTL             what the plugin has submitted for each flow of one Langflow
+    P:langflow:<install>:checked  string  TTL             the conditions under which those flows were last reconciled
+    P:langflow:sources            zset    TTL             when Langflow last ran each source, by its SHA-256
     T:job:<job id>                hash    until ended     the job's record
     T:payload:<job id>            string  until ended     the flow as submitted
     T:outcome:<job id>            list    TTL             one event; a list, so that `wait` can block on it
     T:flight:<env>:<hash>         list    TTL             the job that assembles a hash, then those that wait for it
     T:newest:<flow id>            string  TTL             the rank of the newest save
     T:latest:<flow id>            string  TTL             the rank of the newest ended job, then its event
+    T:dropped:<flow id>           string  TTL             when the flow was dropped, if any job was open then
     T:fetched:<flow id>           string  TTL             the revision and hash that `warm` last saw on a server
     T:entry:<env>:<hash>          string  TTL             an outcome, as JSON, less its sources
     T:source:<sha256>             string  TTL             a component's code, compressed
@@ -77,6 +81,10 @@ def stream_key(prefix: str, stream: str) -> str:
 
 def workers_key(prefix: str) -> str:
     return f"{prefix}:workers"
+
+
+def langflow_key(prefix: str, *parts: str) -> str:
+    return ":".join((prefix, "langflow", *parts))
 
 
 def tenants_root(prefix: str) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from flow_assembler.settings import Settings
-from flow_assembler.store import jobs
+from flow_assembler.store import jobs, scripts
 from flow_assembler.store.keys import STREAMS, Name, Tenant, TenantKeys, checked, segment, stream_key
 from flow_assembler.store.operations import Operation, ask, scan
 
-_OF_OPEN_JOBS = ("job", "payload", "flight")
+_OF_OPEN_JOBS = ("job", "payload", "flight", "dropped")
 
 
 def drop_hash(settings: Settings, flow_hash: str, tenant: Tenant) -> Operation[int]:
@@ -17,10 +17,17 @@ def drop_hash(settings: Settings, flow_hash: str, tenant: Tenant) -> Operation[i
 
 
 def drop_flow(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[int]:
-    """The pointer, and the entry that it points to."""
+    """The pointer, and the entries of its hash in all environments."""
     event = yield from jobs.latest(settings, flow_id, tenant)
     entries = (yield from drop_hash(settings, event.flow_hash, tenant)) if event and event.flow_hash else 0
-    return entries + (yield from _remove([TenantKeys(settings.prefix, tenant).latest(flow_id)]))
+    return entries + (yield from drop_latest(settings, flow_id, tenant))
+
+
+def drop_latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[int]:
+    """The pointer and the one entry that it names, which takes no walk over the keys."""
+    root = TenantKeys(settings.prefix, tenant).root
+    removed: int = yield from ask(scripts.DROP_FLOW(settings, root=root, flow=segment(flow_id, "flow_id")))
+    return removed
 
 
 def drop_tenant(settings: Settings, tenant: Tenant) -> Operation[int]:

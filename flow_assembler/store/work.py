@@ -32,7 +32,7 @@ class Job:
     attempts: int
     waited_milliseconds: float
     is_superseded: bool
-    failure: Outcome | None  # How the job that this one waited for has failed.
+    failure: Outcome | None  # The producer's refusal, or how the job that this one waited for has failed.
 
 
 def claim(settings: Settings, ref: str) -> Operation[Job | None]:

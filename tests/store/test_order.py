@@ -1,5 +1,8 @@
 """Revisions, superseded saves, single flight and the order of the queues."""
 
+from flow_assembler.store import removal
+from flow_assembler.store.connections import Connection
+from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import chain, codes, running
 
@@ -89,3 +92,17 @@ def test_a_large_flow_waits_for_a_worker_that_serves_its_queue(server, start_wor
     assert client.wait(large).instantiated == 100
     dedicated.teardown()
     assert [record["job_id"] for record in dedicated.records("job_ended")] == [large]
+
+
+def test_a_dropped_flow_is_not_brought_back_by_its_open_jobs(server, start_worker):
+    client = server.client()
+    jobs = [client.submit(chain(), flow_id="f", reason=reason) for reason in ("save", "warmup", "run")]
+    client.submit(chain(), flow_id="made again")
+    for flow_id in ("f", "made again"):
+        Connection(client.settings).run(removal.drop_flow(client.settings, flow_id, None))
+    again = client.submit(chain(), flow_id="made again", revision=1)
+    start_worker()
+    assert [client.wait(job).status for job in (*jobs, again)] == ["superseded", "superseded", "assembled", "assembled"]
+    assert client.latest("f") is None
+    assert client.latest("made again").job_id == again
+    eventually(lambda: not server.leaked_keys())

@@ -35,7 +35,7 @@ for i = 4, #ARGV, 2 do
   end
 end
 
-if opt.stream and job.flow then
+if opt.stream and job.flow and not was_dropped(ref, job) then
   local latest = tenant_key(ref, 'latest', job.flow)
   if outranks(read_text(latest) or '') then redis.call('SET', latest, job.rank .. event, 'EX', opt.pointer_ttl) end
 end

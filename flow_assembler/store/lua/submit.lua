@@ -1,5 +1,5 @@
 -- Accepts a job. Its payload was set just before, with a TTL, so a refusal or an error leaves nothing behind.
--- opt: ref, reason, large?, flow_id?, revision?, notify_task?, notify_queue?, max_backlog?
+-- opt: ref, reason, large?, flow_id?, revision?, notify_task?, notify_queue?, max_backlog?, refusal?
 -- Returns {'accepted'}, {'backlog', group, limit} or {'memory'}.
 local ref = opt.ref
 local payload = tenant_key(ref, 'payload')
@@ -56,6 +56,7 @@ local job = {
   flow_id = opt.flow_id,
   notify_task = opt.notify_task,
   notify_queue = opt.notify_queue,
+  failure = opt.refusal,
 }
 job.rank = string.rep('0', 19 - #job.revision) .. job.revision .. string.rep('0', 19 - #submitted) .. submitted
 job.flow = opt.flow_id and string.gsub(opt.flow_id, '[^0-9A-Za-z_.~-]', function(byte)
