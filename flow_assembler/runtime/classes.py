@@ -23,7 +23,10 @@ _LFX_GLOBALS = dict(vars(validate))
 def build_class(source: Source, preferred_name: str | None) -> type:
     if installed := installed_replacement(source):
         return _private_subclass(installed)
-    compiled = compile_source(source)
+    return define_class(compile_source(source), preferred_name)
+
+
+def define_class(compiled: Compiled, preferred_name: str | None) -> type:
     name = preferred_name if preferred_name in compiled.component_classes else compiled.component_classes[0]
     chosen = next(each for each in compiled.definitions if each.outline and each.outline.name == name)
 

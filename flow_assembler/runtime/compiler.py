@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 from lfx.custom import annotation_validation, validate
+from lfx.field_typing.constants import DEFAULT_IMPORT_STRING
 
 from flow_assembler.model.source import Source
 
@@ -26,6 +27,18 @@ _DEFINITIONS = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef | ast.Assig
 
 class NoComponentClassError(Exception):
     pass
+
+
+class Origin(NamedTuple):
+    """Where tracebacks say that a source stands."""
+
+    filename: str
+    lines_before: int
+
+
+OWN_ORIGIN = Origin(FILENAME, 0)
+# lfx puts its default imports in front of each source.
+LFX_ORIGIN = Origin("<string>", DEFAULT_IMPORT_STRING.count("\n") + 1)
 
 
 class Import(NamedTuple):
@@ -56,20 +69,24 @@ def _charge(compiled: Compiled) -> int:
     return min(max(compiled.size, _SMALLEST_CHARGE), _CACHED_CHARACTERS)
 
 
-@cached(LRUCache(_CACHED_CHARACTERS, _charge), key=lambda source: source.sha256, lock=threading.Lock())
-def compile_source(source: Source) -> Compiled:
-    text = source.text
+def _key(source: Source, origin: Origin = OWN_ORIGIN) -> tuple[str, Origin]:
+    return source.sha256, origin
+
+
+@cached(LRUCache(_CACHED_CHARACTERS, _charge), key=_key, lock=threading.Lock())
+def compile_source(source: Source, origin: Origin = OWN_ORIGIN) -> Compiled:
+    text = "\n" * origin.lines_before + source.text
     for moved in _MOVED_IMPORTS:
         text = text.replace(moved, "from langflow.custom import CustomComponent")
     # Python's warnings about a source's style would quote the source.
     with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(text, FILENAME)
+        tree = ast.parse(text, origin.filename)
         component_classes = _component_classes(tree)
         annotation_validation.validate_return_annotations(tree)
         vector_store_classes = frozenset(
             name for name in component_classes if validate._trusted_vector_store_decorator_alias(tree, name)
         )
-        definitions = [_compile(node) for node in tree.body if isinstance(node, _DEFINITIONS)]
+        definitions = [_compile(node, origin.filename) for node in tree.body if isinstance(node, _DEFINITIONS)]
     return Compiled(len(text), imports_of(tree), definitions, component_classes, vector_store_classes)
 
 
@@ -96,9 +113,9 @@ def _component_classes(tree: ast.Module) -> list[str]:
     return found
 
 
-def _compile(node: ast.stmt) -> Definition:
+def _compile(node: ast.stmt, filename: str) -> Definition:
     flags = __future__.annotations.compiler_flag
-    code = compile(ast.Module([node], []), FILENAME, "exec", flags, dont_inherit=True)
+    code = compile(ast.Module([node], []), filename, "exec", flags, dont_inherit=True)
     if not isinstance(node, ast.ClassDef):
         return Definition(code, None)
     # A syntax tree is many times the size of its bytecode.

@@ -1,7 +1,8 @@
 """A quicker deep copy of lfx's inputs and outputs, with the same result.
 
 lfx's constructor copies each of them twice, and `copy.deepcopy` spends a third of an assembly on their strings and
-flags. The shortcut holds only while we construct a component; at all other times pydantic's copy is used.
+flags. The shortcut holds while we construct a component, and throughout a Langflow with quick builds. At all other
+times pydantic's copy is used.
 """
 
 from collections.abc import Iterator
@@ -25,6 +26,11 @@ def quick_copies() -> Iterator[None]:
         yield
     finally:
         _is_quick.reset(token)
+
+
+def copy_quickly_from_now_on() -> None:
+    global _is_quick
+    _is_quick = ContextVar("is_quick", default=True)
 
 
 def _deep_copy(model: BaseModel, memo: dict[int, Any] | None = None) -> BaseModel:

@@ -41,6 +41,9 @@ def default_names() -> dict[str, Any]:
 def resolve(statement: Import) -> tuple[str, Any]:
     """The name that the import binds, and its value."""
     module, is_holder = _locate(statement.module, statement.name)
+    if sys.modules.get(module.__name__, module) is not module:  # Langflow has reloaded an extension.
+        _locate.cache_clear()
+        module, is_holder = _locate(statement.module, statement.name)
     if statement.name:
         return statement.alias or statement.name, getattr(module, statement.name) if is_holder else module
     if statement.alias:

@@ -16,6 +16,12 @@ from flow_assembler.model.release import Release
 
 # As in pyproject.toml. Before 1.11.6 lfx loads classes in another way, and does not check whose a file is.
 OLDEST, FIRST_UNSUPPORTED = (1, 11, 6), (1, 14)
+# The start of the SHA-256 of each class loader that ours has been compared with: `eval.py`, then `validate.py`.
+KNOWN_LOADERS = {
+    "0ec3e6ba1c8c0fee": "1.11.6 to 1.12.2",
+    "6dcf6cfe6b333453": "1.12.3 to 1.12.8",
+    "9114f9414a98dbe5": "1.13.0",
+}
 
 
 @cache
@@ -58,6 +64,15 @@ def storage_replacement(code: str) -> type | None:
 
     replacement: type | None = resolve_shipped_storage_component(code)
     return replacement
+
+
+def blocked_by_catalog() -> frozenset[str]:
+    """The component types that the catalog policy of this Langflow process blocks."""
+    if not _is_at_least(1, 12):
+        return frozenset()
+    from lfx.services.deps import get_catalog_policy_service
+
+    return frozenset(get_catalog_policy_service().snapshot.blocked_component_keys)
 
 
 def check_anonymous_run(user_id: Any, flow: Json) -> None:

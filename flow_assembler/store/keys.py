@@ -13,7 +13,8 @@ in `lua/common.lua`.
     P:results:assembled, :failed  stream  trimmed         events
     P:groups                      hash    with the group  when each consumer group last read or had caught up
     P:langflow:<install>:flows    hash    TTL             what the plugin has submitted for each flow of one Langflow
-    P:langflow:<install>:checked  string  TTL             the conditions under which those flows were last reconciled
+    P:langflow:<install>:checked  string  TTL             until it goes, those flows need no reconciling
+    P:langflow:<install>:leader   string  TTL             the token of the process that reconciles them now
     P:langflow:sources            zset    TTL             when Langflow last ran each source, by its SHA-256
     T:job:<job id>                hash    until ended     the job's record
     T:payload:<job id>            string  until ended     the flow as submitted

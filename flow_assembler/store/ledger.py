@@ -1,0 +1,96 @@
+"""What the plugin has submitted for one Langflow's flows, and which of its processes reconciles them.
+
+Only flows in the ledger are ever dropped, so those of other producers and other Langflows are safe.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from flow_assembler.model.base import Model
+from flow_assembler.settings import Settings
+from flow_assembler.store import scripts
+from flow_assembler.store.keys import TenantKeys, langflow_key
+from flow_assembler.store.operations import Operation, ask, pairs, send
+
+
+class Record(Model):
+    tenant: str
+    revision: int  # The row's, whatever the job was given.
+    rules: str = ""  # Names the policy that Langflow then had for the owner.
+    job_id: str = ""
+    submitted_at: float = 0
+
+
+class Standing(NamedTuple):
+    revision: int | None  # None if the flow has no pointer.
+    environment: str | None
+    lacks_entry: bool
+    has_open_job: bool
+    failed_in: str | None  # The environment in which the last job ended with no verdict.
+
+
+class Ledger:
+    def __init__(self, settings: Settings, install: str) -> None:
+        self._settings = settings
+        self._flows, self._checked, self._leader = (
+            langflow_key(settings.prefix, install, name) for name in ("flows", "checked", "leader")
+        )
+
+    def read(self, flow_ids: Sequence[str]) -> Operation[dict[str, Record]]:
+        stored = (yield from ask(("HMGET", self._flows, *flow_ids))) if flow_ids else []
+        return _records(dict(zip(flow_ids, stored, strict=True)))
+
+    def read_all(self) -> Operation[dict[str, Record]]:
+        cursor, records = b"0", {}
+        while True:
+            cursor, found = yield from ask(("HSCAN", self._flows, cursor, "COUNT", 1000))
+            records |= _records(pairs(found))
+            if cursor == b"0":
+                return records
+
+    def write(self, records: Mapping[str, Record]) -> Operation[None]:
+        fields = (part for flow_id, record in records.items() for part in (flow_id, record.to_json()))
+        keep = ("EXPIRE", self._flows, self._settings.pointer_ttl_seconds)
+        yield from send(("MULTI",), ("HSET", self._flows, *fields), keep, ("EXEC",))
+
+    def remove(self, flow_id: str) -> Operation[None]:
+        yield from ask(("HDEL", self._flows, flow_id))
+
+    def standings(self, records: Mapping[str, Record]) -> Operation[dict[str, Standing]]:
+        arguments: list[str] = []
+        for flow_id, record in records.items():
+            keys = TenantKeys(self._settings.prefix, record.tenant)
+            arguments += [keys.root, keys.latest(flow_id), record.job_id]
+        replies = yield from ask(scripts.READ_STANDINGS(self._settings, *arguments))
+        return {flow_id: _standing(*reply) for flow_id, reply in zip(records, replies, strict=True)}
+
+    def request_pass(self) -> Operation[None]:
+        yield from ask(("DEL", self._checked))
+
+    def turn(self, step: Literal["begin", "keep", "end"], token: str, seconds: float) -> Operation[bool]:
+        keys = {"leader": self._leader, "checked": self._checked}
+        return bool(
+            (yield from ask(scripts.RECONCILE_TURN(self._settings, **keys, token=token, step=step, seconds=seconds)))
+        )
+
+
+def _records(stored: Mapping[str, bytes | None]) -> dict[str, Record]:
+    records = {}
+    for flow_id, data in stored.items():
+        with suppress(ValueError):
+            if data:
+                records[flow_id] = Record.from_json(data)
+    return records
+
+
+def _standing(
+    revision: bytes | None, environment: bytes | None, lacks_entry: object, is_open: object, failed_in: bytes | None
+) -> Standing:
+    return Standing(
+        int(revision) if revision and revision.isdigit() else None,
+        environment.decode(errors="replace") if environment else None,
+        bool(lacks_entry),
+        bool(is_open),
+        failed_in.decode(errors="replace") if failed_in else None,
+    )
