@@ -5,18 +5,22 @@ import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from lzma import LZMAError
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from flow_assembler.flows import limits, reading
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize_saved
+from flow_assembler.flows.positions import FileText, Position
 from flow_assembler.model.diagnostics import Diagnostic, diagnose
 from flow_assembler.model.errors import FlowError
 from flow_assembler.settings import Settings, load_settings
+
+Exclude = Callable[[str], bool]
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 # zipfile raises RuntimeError for a password, and NotImplementedError, a subclass, for an unknown method.
@@ -33,24 +37,39 @@ class FlowFile:
     fault: Diagnostic | None = None
     # Kept from the parse that found the flow, so that no later step parses it again. None if it is no sound flow.
     canonical: CanonicalFlow | None = field(default=None, repr=False, compare=False)
+    path: str | None = field(default=None, compare=False)  # The JSON or ZIP file. None for standard input.
+    locator: Callable[[Diagnostic], Position] | None = field(default=None, repr=False, compare=False)
+
+    def position(self, diagnostic: Diagnostic) -> Position:
+        """Where in the file at `path` the diagnostic's subject stands. In a ZIP, that is always its start."""
+        return self.locator(diagnostic) if self.locator else Position()
 
 
-def read_flows(paths: Iterable[str | os.PathLike[str]], *, settings: Settings | None = None) -> Iterator[FlowFile]:
-    """Each flow under these paths, one at a time. `-` is standard input."""
-    settings = settings or load_settings()
+def read_flows(
+    paths: Iterable[str | os.PathLike[str]], *, settings: Settings | None = None, exclude: Exclude | None = None
+) -> Iterator[FlowFile]:
+    """Each flow under these paths, one at a time. `-` is standard input.
+
+    `exclude` is asked about the path of each file, ZIP member and folder; a folder's ends in a slash.
+    """
+    settings, exclude = settings or load_settings(), exclude or (lambda _: False)
     for given in (os.fspath(path) for path in paths):
-        if given == "-" or not _is_folder(given):
-            yield from _read_path(given, settings)
-        elif found := _search(Path(given)):
-            for path in found:
-                yield from _read_path(str(path), settings)
-        else:
-            yield _unreadable(_origin(given), "the folder holds no .json or .zip file")
+        is_folder = given != "-" and _is_folder(given)
+        if given != "-" and exclude(f"{given}/" if is_folder else given):
+            continue
+        found = [str(path) for path in sorted(_search(given, exclude))] if is_folder else [given]
+        if not found:
+            yield replace(_unreadable(_origin(given), "the folder holds no .json or .zip file to read"), path=given)
+        for path in found:
+            for file in _read_path(path, settings, exclude):
+                yield file if path == "-" else replace(file, path=path)
 
 
-def _search(folder: Path) -> list[Path]:
-    wanted = (path for path in folder.rglob("*") if _is_wanted(path.relative_to(folder), ".json", ".zip"))
-    return sorted(path for path in wanted if not _is_folder(path))
+def _search(folder: str, exclude: Exclude) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not (name.startswith(".") or exclude(f"{Path(parent, name)}/"))]
+        paths = (Path(parent, name) for name in names if _is_wanted(PurePath(name), ".json", ".zip"))
+        yield from (path for path in paths if not exclude(str(path)))
 
 
 def _is_folder(path: str | Path) -> bool:
@@ -68,19 +87,18 @@ def _is_wanted(path: PurePath, *suffixes: str) -> bool:
     return path.suffix.lower() in suffixes and not any(part.startswith(".") and part != ".." for part in path.parts)
 
 
-def _read_path(path: str, settings: Settings) -> Iterator[FlowFile]:
+def _read_path(path: str, settings: Settings, exclude: Exclude) -> Iterator[FlowFile]:
     origin = _origin(path)
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
             head = stream.read(4)
             if head not in _ZIP_MAGIC:
                 yield from _split(origin, _read_bounded(stream, "max_flow_bytes", settings, head), settings)
-            elif stream.seekable():
-                yield from _read_zip(origin, stream, settings)
             else:
-                yield from _read_zip(
-                    origin, io.BytesIO(_read_bounded(stream, "max_zip_bytes", settings, head)), settings
+                whole = (
+                    stream if stream.seekable() else io.BytesIO(_read_bounded(stream, "max_zip_bytes", settings, head))
                 )
+                yield from _read_zip(origin, whole, settings, exclude)
     except _READ_ERRORS as error:
         yield _failure(origin, error)
 
@@ -94,7 +112,7 @@ def _read_bounded(stream: IO[bytes], setting: str, settings: Settings, head: byt
     return b"".join(chunks)
 
 
-def _read_zip(origin: str, stream: IO[bytes], settings: Settings) -> Iterator[FlowFile]:
+def _read_zip(origin: str, stream: IO[bytes], settings: Settings, exclude: Exclude) -> Iterator[FlowFile]:
     with zipfile.ZipFile(stream) as archive:
         files = [member for member in archive.infolist() if not member.is_dir()]
         limits.enforce("max_zip_files", len(files), settings)
@@ -105,11 +123,13 @@ def _read_zip(origin: str, stream: IO[bytes], settings: Settings) -> Iterator[Fl
             yield _unreadable(origin, "the ZIP holds no .json file")
         for member in members:
             inside = f"{origin}/{member.filename}"
+            if exclude(inside):
+                continue
             try:
                 limits.enforce("max_flow_bytes", member.file_size, settings)
                 with archive.open(member) as unpacked:
                     data = _read_bounded(unpacked, "max_flow_bytes", settings)
-                yield from _split(inside, data, settings)
+                yield from (replace(file, locator=None) for file in _split(inside, data, settings))
             except _READ_ERRORS as error:
                 yield _failure(inside, error)
 
@@ -120,13 +140,17 @@ def _split(origin: str, data: bytes, settings: Settings) -> Iterator[FlowFile]:
     except FlowError:
         # Passed on as it is, so that it gets its job and its event like any other rejection.
         documents, is_sound = [None], False
+    text = FileText(data, len(documents))
     for number, document in enumerate(documents, 1):
         inside = origin if len(documents) == 1 else f"{origin}#{number}"
         try:
             own = data if len(documents) == 1 else reading.to_bytes(document, settings)
-            yield FlowFile(inside, _name(document), own, canonical=_canonical(document, settings) if is_sound else None)
+            file = FlowFile(
+                inside, _name(document), own, canonical=_canonical(document, settings) if is_sound else None
+            )
         except FlowError as error:
-            yield _failure(inside, error)
+            file = _failure(inside, error)
+        yield replace(file, locator=partial(text.position, flow_number=number))
 
 
 def _canonical(document: Any, settings: Settings) -> CanonicalFlow | None:

@@ -12,3 +12,4 @@ RedisUrl = Annotated[str | None, Option(help=f"Default: {env_name('redis_url')},
 TenantName = Annotated[str | None, Option(help="Whose cache to use. Default: the tenant named `default`.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else, on standard output.")]
 Instantiate = Annotated[bool, Option(help="Construct each component, which runs the flow's code.")]
+Notes = Annotated[bool, Option("--notes", help="Print each note in full. Without it, a flow's notes share one line.")]

@@ -8,7 +8,7 @@ from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import load_settings
 from flow_assembler.store.streams import Tail
 from worker.cli.connection import connected
-from worker.cli.options import AsJson, RedisUrl
+from worker.cli.options import AsJson, Notes, RedisUrl
 from worker.cli.output import terminal
 from worker.cli.output.verdicts import verdict
 
@@ -18,6 +18,7 @@ def results(
     last: Annotated[int, Option(min=0, max=10**9, help="How many past events to read.")] = 100,
     redis_url: RedisUrl = None,
     tenant: Annotated[str | None, Option(help="Print only this tenant's.")] = None,
+    notes: Notes = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the events on the result streams. Takes nothing from a scheduler."""
@@ -30,16 +31,16 @@ def results(
         while True:
             for event in events:
                 if tenant in (None, event.tenant):
-                    _print(event, as_json=as_json)
+                    _print(event, notes=notes, as_json=as_json)
             if not follow:
                 return
             events = connection.run(tail.following())
 
 
-def _print(event: Event, *, as_json: bool) -> None:
+def _print(event: Event, *, notes: bool, as_json: bool) -> None:
     if as_json:
         terminal.print_json(event)
     else:
         flow = f" of flow {event.flow_id}" if event.flow_id else ""
         subject = f"{event.reason}{flow} for tenant {event.tenant}, job {event.job_id}"
-        terminal.out.print(*verdict(subject, event.to_outcome()), sep="\n")
+        terminal.out.print(*verdict(subject, event.to_outcome(), notes=notes), sep="\n")

@@ -13,7 +13,7 @@ from flow_assembler.flows.files import read_flows
 from flow_assembler.model.errors import ArgumentError, UnavailableError
 from flow_assembler.settings import load_settings
 from worker.cli.dispatch import Dispatcher, dispatcher
-from worker.cli.options import PATH_HELP, AsJson, RedisUrl, TenantName
+from worker.cli.options import PATH_HELP, AsJson, Notes, RedisUrl, TenantName
 from worker.cli.output import terminal
 from worker.cli.output.tally import Tally, count_for_the_bar
 
@@ -30,6 +30,7 @@ def warm(
     interval: Annotated[float, Option(min=0.1, max=86400, help="Seconds between the rounds of --watch.")] = 10,
     redis_url: RedisUrl = None,
     tenant: TenantName = None,
+    notes: Notes = False,
     as_json: AsJson = False,
 ) -> None:
     """Fill the cache from files or from Langflow, behind other work."""
@@ -55,7 +56,7 @@ def warm(
             files = read_flows(paths or [], settings=settings)
             return count_for_the_bar(paths or [], settings), orders_for_files(files, tenant, queue.connection)
 
-        rounds = _Rounds(queue, next_round, as_json=as_json)
+        rounds = _Rounds(queue, next_round, notes=notes, as_json=as_json)
         # A wrong address or key stops the first round. Later faults are taken to pass.
         status = rounds.run(only_news=False)
         while watch:
@@ -68,8 +69,8 @@ def warm(
 
 
 class _Rounds:
-    def __init__(self, queue: Dispatcher, next_round: Round, *, as_json: bool) -> None:
-        self._queue, self._next_round, self._as_json = queue, next_round, as_json
+    def __init__(self, queue: Dispatcher, next_round: Round, *, notes: bool, as_json: bool) -> None:
+        self._queue, self._next_round, self._notes, self._as_json = queue, next_round, notes, as_json
         # What is never cached, such as a flow that hangs, would otherwise be tried in every round.
         self._uncached: TTLCache[int, bool] = TTLCache(100_000, _RETRY_UNCACHED_SECONDS)
 
@@ -79,7 +80,7 @@ class _Rounds:
             total, orders = 1, (each for each in orders if not each.cached and hash(each.file) not in self._uncached)
         elif total == 0:
             terminal.tell("There are no flows to warm.")
-        with Tally(total, as_json=self._as_json) as tally:
+        with Tally(total, as_json=self._as_json, notes=self._notes) as tally:
             for order, outcome in self._queue.outcomes(orders, "warmup"):
                 tally.add(order.file, outcome)
                 if outcome.status == "failed" or not outcome.flow_hash:

@@ -3,29 +3,39 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from flow_assembler.flows.files import FlowFile, read_flows
+from flow_assembler.flows.files import Exclude, FlowFile, read_flows
+from flow_assembler.model.diagnostics import has_errors
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings
-from worker.cli.output import terminal
+from worker.cli.output import ci, terminal
 from worker.cli.output.verdicts import cannot_run, verdict
 from worker.exit_status import FLOW_AT_FAULT, OK
 
 
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    github = "github"
+    sarif = "sarif"
+
+
 class Tally:
-    def __init__(self, total: int | None, *, as_json: bool) -> None:
-        self._as_json = as_json
+    def __init__(self, total: int | None, *, as_json: bool, form: Format = Format.text, notes: bool = False) -> None:
+        self._form, self._shows_notes = Format.json if as_json else form, notes
+        self._sarif = ci.SarifLog()
         self._statuses: Counter[str] = Counter()
-        self._hits = self._unrunnable = 0
+        self._hits = self._unrunnable = self._excused = self._folded = 0
         self._advised: set[object] = set()
         self._started_at = time.monotonic()
         shares_screen = terminal.out.is_terminal
-        has_bar = terminal.err.is_terminal and total != 1 and not (as_json and shares_screen)
+        has_bar = terminal.err.is_terminal and total != 1 and (self._form == "text" or not shares_screen)
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         self._bar = Progress(*columns, console=terminal.err, transient=True, redirect_stdout=False, disable=not has_bar)
         self._task = self._bar.add_task("flows", total=total)
@@ -36,36 +46,51 @@ class Tally:
         self._bar.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
+        if self._form == "sarif" and not error:  # An upload of half the results would close the other half's alerts.
+            terminal.print_json(self._sarif.document())
         if flows := self._statuses.total():
             statuses = ", ".join(f"{number:,} {status}" for status, number in sorted(self._statuses.items()))
             statuses += f"; {self._unrunnable:,} assembled but cannot run" if self._unrunnable else ""
+            statuses += f"; {self._excused:,} let through, with only ignored errors" if self._excused else ""
             hits = f"; {terminal.count(self._hits, 'cache hit')}" if self._hits else ""
             summary = f"{terminal.count(flows, 'flow')} in {time.monotonic() - self._started_at:.1f} s: {statuses}"
-            (terminal.err if self._as_json else terminal.out).print(terminal.line((f"{summary}{hits}.", "bold")))
+            console = terminal.out if self._form in ("text", "github") else terminal.err
+            advice = " --notes prints the notes in full." if self._folded else ""
+            console.print(terminal.line((f"{summary}{hits}.", "bold"), (advice, "dim")))
 
     @property
     def exit_status(self) -> int:
-        return OK if self._statuses.keys() <= {"assembled"} else FLOW_AT_FAULT
+        return OK if self._statuses["assembled"] + self._excused == self._statuses.total() else FLOW_AT_FAULT
 
-    def add(self, file: FlowFile, outcome: Outcome) -> None:
+    def add(self, file: FlowFile, outcome: Outcome, ignored: int = 0) -> None:
+        """`ignored` is how many diagnostics were taken out of the outcome."""
         self._statuses[outcome.status] += 1
         self._hits += outcome.cached
         self._unrunnable += cannot_run(outcome)
-        if self._as_json:
-            terminal.print_json(vars(redact(outcome.named(file.name))) | {"origin": file.origin})
-        else:
-            self._console.print(*verdict(file.origin, outcome, self._advised), sep="\n")
+        self._excused += bool(ignored) and outcome.status != "assembled" and not has_errors(outcome.diagnostics)
+        match self._form:
+            case Format.text:
+                self._folded += not self._shows_notes and any(found.severity == "note" for found in outcome.diagnostics)
+                lines = verdict(file.origin, outcome, self._advised, notes=self._shows_notes, ignored=ignored)
+                self._console.print(*lines, sep="\n")
+            case Format.json:
+                terminal.print_json(vars(redact(outcome.named(file.name))) | {"origin": file.origin})
+            case Format.github:
+                for annotation in ci.annotations(file, outcome, notes=self._shows_notes):
+                    terminal.print_raw(annotation.encode())
+            case Format.sarif:
+                self._sarif.add(file, outcome)
         self._bar.advance(self._task)
 
 
-def count_for_the_bar(paths: Sequence[str], settings: Settings) -> int | None:
+def count_for_the_bar(paths: Sequence[str], settings: Settings, exclude: Exclude | None = None) -> int | None:
     """Reads the flows an extra time, so only if someone is watching and none comes from a pipe."""
     try:
         if terminal.err.is_terminal and all(Path(path).is_file() or Path(path).is_dir() for path in paths):
-            return sum(1 for _ in read_flows(paths, settings=settings))
+            return sum(1 for _ in read_flows(paths, settings=settings, exclude=exclude))
     except OSError:
         pass  # It is reported when the flow is read.
     return None

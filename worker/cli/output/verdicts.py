@@ -14,13 +14,19 @@ _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan
 _MOST_SHOWN = 50
 
 
-def verdict(subject: str, outcome: Outcome, advised: set[object] | None = None) -> Iterator[Text]:
-    """`advised` is kept between the flows of one report, so that a warning's advice is given once."""
+def verdict(
+    subject: str, outcome: Outcome, advised: set[object] | None = None, *, notes: bool = True, ignored: int = 0
+) -> Iterator[Text]:
+    """`advised` is kept between the flows of one report, so that a warning's advice is given once.
+
+    Without `notes`, they are folded into one line.
+    """
     facts = []
     if graph := outcome.graph:
         facts += [count(len(graph.vertices), "component"), count(len(graph.edges), "edge")]
     severities = Counter(found.severity for found in outcome.diagnostics)
     facts += [count(severities[severity], severity) for severity in ("error", "warning") if severities[severity]]
+    facts += [f"{ignored:,} ignored"] if ignored else []
     facts += [f"hash {outcome.flow_hash[:12]}"] if outcome.flow_hash else []
     facts += ["cached"] if outcome.cached else []
     will_fail = cannot_run(outcome)
@@ -31,7 +37,11 @@ def verdict(subject: str, outcome: Outcome, advised: set[object] | None = None) 
         (", but cannot run" if will_fail else "", "bold red"),
         (f"  ({', '.join(facts)})" if facts else "", "dim"),
     )
-    yield from diagnostics(outcome.diagnostics, advised)
+    yield from diagnostics([found for found in outcome.diagnostics if notes or found.severity != "note"], advised)
+    if severities["note"] and not notes:
+        codes = Counter(found.code for found in outcome.diagnostics if found.severity == "note")
+        folded = ", ".join(f"{number:,} {code}" for code, number in sorted(codes.items()))
+        yield line("  ", (count(severities["note"], "note"), _SEVERITY_STYLES["note"]), f": {folded}")
 
 
 def cannot_run(outcome: Outcome) -> bool:
@@ -47,15 +57,15 @@ def diagnostics(found: Sequence[Diagnostic], advised: set[object] | None = None)
         if each.severity != "error" and not each.stops_run and (each.code, each.hint) in advised:
             continue
         advised.add((each.code, each.hint))
-        if place := _place(each):
-            yield line(("    --> ", "blue"), place)
+        if where := place(each):
+            yield line(("    --> ", "blue"), where)
         if each.hint:
             yield line(("    help: ", "blue"), each.hint)
     if len(found) > _MOST_SHOWN:
         yield line(f"  ... and {len(found) - _MOST_SHOWN:,} more; --json prints them all.")
 
 
-def _place(found: Diagnostic) -> str:
+def place(found: Diagnostic) -> str:
     parts = [
         f"{found.edge.source} -> {found.edge.target}" if found.edge else found.vertex_id,
         found.field and f"field {found.field}",

@@ -1,0 +1,105 @@
+"""What `check` lets through. Its flags add to the `[tool.flow-assembler]` table of the nearest pyproject.toml."""
+
+import difflib
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from flow_assembler.model.codes import CODES
+from flow_assembler.model.diagnostics import has_errors, quote
+from flow_assembler.model.errors import SettingsError
+from flow_assembler.model.outcomes import Outcome
+
+_TOOL = "flow-assembler"
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    strict: bool = False
+    ignore: list[str] = []
+    exclude: list[str] = []
+
+
+class Gate:
+    def __init__(self, *, strict: bool, ignore: Sequence[str], exclude: Sequence[str]) -> None:
+        path, table = _nearest_table()
+        self._is_strict = strict or table.strict
+        flagged = [code.strip() for codes in ignore for code in codes.split(",") if code.strip()]
+        self._ignored = _known(table.ignore, f"{path}: ignore") | _known(flagged, "--ignore")
+        self._excluded = [
+            (path.parent, _patterns(table.exclude, f"{path}: exclude")),
+            (Path.cwd(), _patterns(map(_as_pattern, exclude), "--exclude")),
+        ]
+
+    def excludes(self, path: str) -> bool:
+        slash = "/" if path.endswith("/") else ""
+        inside = ((os.path.relpath(path or ".", root), patterns) for root, patterns in self._excluded)
+        return any(relative != "." and patterns.match_file(relative + slash) for relative, patterns in inside)
+
+    def applied_to(self, outcome: Outcome) -> Outcome:
+        """The outcome without the ignored codes. To ignore an error leaves the status as it is."""
+        kept = [
+            found.model_copy(update={"severity": "error"}) if self._is_strict and found.severity == "warning" else found
+            for found in outcome.diagnostics
+            if found.code not in self._ignored
+        ]
+        if outcome.status == "assembled" and has_errors(kept):
+            return Outcome.from_diagnostics(kept, outcome.flow_hash, uses=outcome.uses)
+        return outcome.model_copy(update={"diagnostics": kept})
+
+
+def _nearest_table() -> tuple[Path, _Table]:
+    paths = [folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents)]
+    for path in paths:
+        with suppress(OSError):
+            if table := _read_table(path):
+                return path, table
+    return paths[0], _Table()
+
+
+def _read_table(path: Path) -> _Table | None:
+    data = path.read_bytes()
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if _TOOL not in text:  # A fault in a file that has nothing for us is not ours to report.
+        return None
+    try:
+        match tomllib.loads(text):
+            case {"tool": {"flow-assembler": table}}:
+                return _Table.model_validate(table)
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, ["tool", _TOOL, *fault["loc"]]))
+        takes = "The table takes `strict`, which is true or false, and the lists `ignore` and `exclude`."
+        raise SettingsError(f"{path}: {place}: {fault['msg']}. {takes}") from None
+    return None
+
+
+def _known(codes: Sequence[str], source: str) -> set[str]:
+    for code in codes:
+        if code not in CODES:
+            nearest = difflib.get_close_matches(code, CODES, n=1)
+            hint = f"Did you mean {quote(nearest[0])}?" if nearest else "A diagnostic shows its code in brackets."
+            raise SettingsError(f"{source}: {quote(code)} is no diagnostic code. {hint}")
+    return set(codes)
+
+
+def _as_pattern(typed: str) -> str:
+    """A shell completes a path as `./name` or in full, and neither means that in a .gitignore."""
+    return f"/{os.path.relpath(typed)}" if typed.startswith(("./", "/")) else typed
+
+
+def _patterns(lines: Iterable[str], source: str) -> GitIgnoreSpec:
+    try:
+        return GitIgnoreSpec.from_lines(line.removeprefix(".") if line.startswith("./") else line for line in lines)
+    except (ValueError, re.error) as error:
+        raise SettingsError(f"{source}: {error}. Write it as in a .gitignore file.") from None
