@@ -1,7 +1,7 @@
 """Which package supplies a module or a model provider, and whether it is installed. Nothing here imports one."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache, lru_cache
 from importlib import metadata
 from importlib.util import find_spec
@@ -52,6 +52,12 @@ _EMBEDDING_MODULES = _LANGUAGE_MODULES | {"Azure AI Foundry": "langchain_openai"
 
 def provider_module(provider: str, *, embeds: bool) -> str | None:
     return (_EMBEDDING_MODULES if embeds else _LANGUAGE_MODULES).get(provider)
+
+
+def provider_modules_among(packages: Collection[str]) -> set[str]:
+    """The modules that lfx itself imports for model providers, as far as these packages supply them."""
+    modules = {*_LANGUAGE_MODULES.values(), *_EMBEDDING_MODULES.values()}
+    return {module for module in modules if module.replace("_", "-") in packages}
 
 
 def is_third_party(module: str) -> bool:

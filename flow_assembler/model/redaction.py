@@ -23,12 +23,17 @@ def is_secret(field: Json) -> bool:
 
 
 def secrets_of(graph: Graph) -> set[str]:
-    """Each secret as saved, as converted, and as Python, JSON and URLs would escape it."""
+    """Each secret as saved and as converted, in all its spellings."""
     values = [
         [field.get("value"), field.get("default"), getattr(vertex.params.get(name), "value", None)]
         for vertex in graph.vertices
         for name, field in _secret_fields(vertex).items()
     ]
+    return spellings_of(values)
+
+
+def spellings_of(values: Any) -> set[str]:
+    """Each text in a JSON value, and how Python, JSON and URLs would escape it."""
     plain = set(filter(None, _texts(values)))
     return {spelling for text in plain for spelling in _spellings(text)}
 
