@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flow_assembler.catalog import installation
 from flow_assembler.model.source import Source
@@ -56,7 +56,17 @@ class InstalledCatalog:
 
     @cached_property
     def code_interpreters(self) -> frozenset[str]:
-        return frozenset(installation.lfx_set("utils/flow_validation.py", "CODE_EXECUTION_COMPONENT_TYPES"))
+        return frozenset(self._guards[0])
+
+    @cached_property
+    def protected_fields(self) -> Mapping[str, set[str]]:
+        interpreters, their_fields, others = self._guards
+        return {**others, **{name: their_fields | others.get(name, set()) for name in interpreters}}
+
+    @cached_property
+    def _guards(self) -> list[Any]:
+        names = "CODE_EXECUTION_COMPONENT_TYPES", "CODE_EXECUTION_FIELD_NAMES", "PROTECTED_TWEAK_FIELDS_BY_COMPONENT"
+        return installation.lfx_constants("utils/flow_validation.py", *names)
 
     @property
     def shipped(self) -> list[Source]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -20,13 +20,19 @@ def lfx_data(path: str) -> Any:
     return orjson.loads(_lfx_file(path))
 
 
-def lfx_set(path: str, name: str) -> Any:
-    """The members of a module's `name: ... = frozenset({...})`."""
-    for statement in ast.parse(_lfx_file(path)).body:
-        match statement:
-            case ast.AnnAssign(ast.Name(target), _, ast.Call(args=[members])) if target == name:
-                return ast.literal_eval(members)
-    raise LookupError(f"lfx/{path} does not define {name}.")
+def lfx_constants(path: str, *names: str) -> list[Any]:
+    """The values of a module's `name: ... = <literal>`, in which `frozenset({...})` counts as a set."""
+    values = {
+        statement.target.id: statement.value
+        for statement in ast.parse(_lfx_file(path)).body
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name)
+    }
+    return [ast.literal_eval(_WithoutCalls().visit(cast(ast.expr, values[name]))) for name in names]
+
+
+class _WithoutCalls(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        return node.args[0]
 
 
 def bundle_files() -> list[Path]:

@@ -1,13 +1,13 @@
 """The assembled graph: what the cache holds and `restore` runs."""
 
-import json
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from flow_assembler.model.base import Model, clone
+from flow_assembler.model.base import Model
 from flow_assembler.model.errors import ArgumentError
+from flow_assembler.model.overrides import deliverable, is_file_field, json_copy
 from flow_assembler.version import FORMAT
 
 Json = dict[str, Any]
@@ -62,7 +62,29 @@ class Vertex(Model):
     cacheable: bool = Field(description="False on a cycle, and anywhere in a flow with Listen or Notify.")
     unconverted: list[str] = Field(description="Params kept as saved, since their converted form is no JSON value.")
     overridden: list[str] = Field(default_factory=list, description="Params that `with_params` has set.")
+    protected: list[str] = Field(
+        default_factory=list, description="Fields that lfx lets no run set, besides those of the type `code`."
+    )
     node: Json = Field(repr=False, description="The saved node's `data`, less its code and help texts, for lfx.")
+
+    @property
+    def fields(self) -> dict[str, Json]:
+        """The fields of its template, as saved."""
+        return {name: field for name, field in self.node["node"]["template"].items() if isinstance(field, dict)}
+
+    def with_fields(self, fields: Mapping[str, Json], **changes: Any) -> "Vertex":
+        """A copy in whose template these fields are replaced."""
+        component = self.node["node"] | {"template": self.node["node"]["template"] | fields}
+        return self.model_copy(update={"node": self.node | {"node": component}} | changes)
+
+
+class Group(Model):
+    """What a tweak needs to know of a group."""
+
+    id: str
+    display_name: str
+    position: int = Field(description="Its place among the nodes beside it, from 0.")
+    fields: dict[str, Json] = Field(description="Without their values. A field's `proxy` names the member's field.")
 
 
 class Edge(Model):
@@ -75,6 +97,20 @@ class Edge(Model):
     handles: Json = Field(repr=False, description="The two handles, after group expansion and repair, for lfx.")
 
 
+def _must_pause(graph: Json) -> bool:
+    """Worked out from the rest, so a graph that was stored without the flag has it too."""
+    return any(
+        (vertex.type == "HumanInput" and graph.get("successor_map", {}).get(vertex.id)) or _asks_approval(vertex)
+        for vertex in graph.get("vertices", ())
+    )
+
+
+def _asks_approval(vertex: Vertex) -> bool:
+    field = vertex.node["node"]["template"].get("tools_metadata")
+    tools = field.get("value") if isinstance(field, dict) else None
+    return isinstance(tools, list) and any(isinstance(tool, dict) and tool.get("approval_actions") for tool in tools)
+
+
 class Graph(Model):
     format: Literal[1] = FORMAT
     vertices: list[Vertex]
@@ -83,6 +119,7 @@ class Graph(Model):
     successor_map: dict[str, list[str]]
     in_degree_map: dict[str, int]
     parent_child_map: dict[str, list[str]] = Field(description="Each group's members, nested groups among them.")
+    groups: list[Group] | None = Field(None, description="Outermost first. Null if an earlier release stored it.")
     cycle_vertices: list[str]
     terminal_vertices: list[str]
     layers: list[list[str]] = Field(description="An order to start vertices in. Each cycle lies within one layer.")
@@ -90,6 +127,10 @@ class Graph(Model):
     output_vertices: list[str]
     state_vertices: list[str]
     session_id_vertices: list[str]
+    must_pause: bool = Field(
+        default_factory=_must_pause,
+        description="A run has to wait for a person: at a connected Human Input, or at a tool that needs approval.",
+    )
     sources: dict[str, str] = Field(repr=False, description="Component code by its SHA-256.")
 
     def vertex(self, vertex_id: str) -> Vertex:
@@ -106,26 +147,37 @@ class Graph(Model):
         except KeyError as error:
             raise ArgumentError(f"The graph has no vertex {error}.") from None
 
+    def with_vertices(self, changed: Mapping[str, Vertex]) -> "Graph":
+        """A copy in which these vertices replace those with the same ids."""
+        changes: Json = {"vertices": [changed.get(vertex.id, vertex) for vertex in self.vertices]}
+        return self.model_copy(update=changes | {"must_pause": _must_pause(vars(self) | changes)})
+
     def with_params(self, vertex_id: str, values: Mapping[str, Any], *, overwrite: bool = False) -> "Overridden":
         """A new graph with run-time values on one vertex, and the names that were dropped.
 
         An update that touches a linked parameter is dropped whole. Unknown names are dropped unless `overwrite`
-        is set; `code` always is, since the policy has judged only the saved code.
+        is set. Code and the fields that lfx protects always are, since the policy has judged only what was saved.
+        Raises `ArgumentError` for a value that would not reach the component.
         """
         old = self.vertex(vertex_id)
         if any(isinstance(old.params.get(name), LinkParam) for name in values):
             return Overridden(self, list(values))
-        kept = [name for name in values if name != "code" and (overwrite or name in old.params)]
-        params = {name: _override(old.params.get(name), _json_copy(name, values[name])) for name in kept}
-        changes = {
-            "params": old.params | params,
-            "overridden": sorted({*old.overridden, *kept}),
-            "unconverted": [name for name in old.unconverted if name not in params],
+        fields = old.fields
+        protected = {"code", *old.protected, *(name for name, field in fields.items() if field.get("type") == "code")}
+        kept = {
+            name: deliverable(name, fields.get(name, {}), json_copy(f"The override of {name!r}", value))
+            for name, value in values.items()
+            if name not in protected and (overwrite or name in old.params)
         }
-        vertices = [old.model_copy(update=changes) if vertex is old else vertex for vertex in self.vertices]
-        return Overridden(
-            self.model_copy(update={"vertices": vertices}), [name for name in values if name not in params]
+        new = old.with_fields(
+            # lfx builds a graph from the templates when it resumes a paused run.
+            {name: _holding(fields[name], value) for name, value in kept.items() if name in fields},
+            params=old.params | {name: _override(old.params.get(name), value) for name, value in kept.items()},
+            overridden=sorted({*old.overridden, *kept}),
+            unconverted=[name for name in old.unconverted if name not in kept],
+            load_from_db_fields=[name for name in old.load_from_db_fields if name not in kept],
         )
+        return Overridden(self.with_vertices({vertex_id: new}), [name for name in values if name not in kept])
 
 
 class Overridden(NamedTuple):
@@ -133,13 +185,8 @@ class Overridden(NamedTuple):
     dropped: list[str]
 
 
-def _json_copy(name: str, value: Any) -> Any:
-    # orjson would write NaN as null and a date as text, and the component would get a value that nobody gave.
-    try:
-        json.dumps(value, allow_nan=False)
-        return clone(value)
-    except (TypeError, ValueError, RecursionError):
-        raise ArgumentError(f"The override of {name!r} is no JSON value.") from None
+def _holding(field: Json, value: Any) -> Json:
+    return field | {"file_path" if is_file_field(field) else "value": value, "load_from_db": False}
 
 
 def _override(old: Param | None, value: Any) -> Param:

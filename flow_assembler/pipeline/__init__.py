@@ -45,7 +45,8 @@ def build_structure(flow: CanonicalFlow, policy: Policy, watch: Stopwatch) -> St
     watch.lap("edges")
     bindings = bind_params(vertices, edges, report)
     watch.lap("params")
-    graph = None if has_errors(report) else map_graph(vertices, edges.typed, bindings, flat.members)
+    protected = policy.catalog.protected_fields
+    graph = None if has_errors(report) else map_graph(vertices, edges.typed, bindings, flat, protected)
     watch.lap("maps")
 
     return Structure(graph, report, flat.nodes, vertices, edges, bindings)

@@ -64,7 +64,7 @@ def _collect_nodes(flow: Json, flat: FlatFlow, report: Report) -> list[list[Any]
             if node is None:
                 flat.broken.add(known_id)
             elif node.is_group:
-                flat.groups[node.id] = Group(node)
+                flat.groups[node.id] = Group(node, position - 1)
                 pending.append((node.component["flow"]["data"], flat.groups[node.id], depth + 1))
             else:
                 flat.nodes.setdefault(node.id, node)

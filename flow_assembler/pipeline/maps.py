@@ -5,15 +5,24 @@ from graphlib import CycleError, TopologicalSorter
 
 from flow_assembler.model.graph import Graph, Json
 from flow_assembler.pipeline.edges import TypedEdge
+from flow_assembler.pipeline.groups import FlatFlow
 from flow_assembler.pipeline.params import Binding
+from flow_assembler.pipeline.proxies import Group
 from flow_assembler.pipeline.runtime_node import runtime_node
 from flow_assembler.pipeline.vertices import VertexDraft
 
 Adjacency = dict[str, list[str]]
 
+# What lfx reads of a group's field when it applies a tweak. The value is left out: the member has it.
+_GROUP_FIELD_KEYS = ("type", "proxy", "api_editable", "load_from_db")
+
 
 def map_graph(
-    vertices: Mapping[str, VertexDraft], edges: list[TypedEdge], bindings: Mapping[str, Binding], members: Adjacency
+    vertices: Mapping[str, VertexDraft],
+    edges: list[TypedEdge],
+    bindings: Mapping[str, Binding],
+    flat: FlatFlow,
+    protected: Mapping[str, set[str]],
 ) -> Graph:
     predecessors: Adjacency = {vertex_id: [] for vertex_id in vertices}
     successors: Adjacency = {vertex_id: [] for vertex_id in vertices}
@@ -27,14 +36,15 @@ def map_graph(
     return Graph.model_validate(
         {
             "vertices": [
-                _vertex(vertex, bindings[vertex_id], cacheable=not has_signals and vertex_id not in on_cycle)
+                _vertex(vertex, bindings[vertex_id], protected, cacheable=not has_signals and vertex_id not in on_cycle)
                 for vertex_id, vertex in vertices.items()
             ],
             "edges": [_edge(typed, on_cycle) for typed in edges],
             "predecessor_map": predecessors,
             "successor_map": successors,
             "in_degree_map": {vertex_id: len(sources) for vertex_id, sources in predecessors.items()},
-            "parent_child_map": members,
+            "parent_child_map": flat.members,
+            "groups": [_group(group) for group in flat.groups.values()],
             "cycle_vertices": sorted(on_cycle),
             "terminal_vertices": [vertex_id for vertex_id, targets in successors.items() if not targets],
             "layers": layers,
@@ -88,7 +98,7 @@ def _layers(predecessors: Adjacency, leaders: Mapping[str, str]) -> list[list[st
     return layers
 
 
-def _vertex(vertex: VertexDraft, binding: Binding, *, cacheable: bool) -> Json:
+def _vertex(vertex: VertexDraft, binding: Binding, protected: Mapping[str, set[str]], *, cacheable: bool) -> Json:
     node = vertex.node
     return {
         "id": node.id,
@@ -103,7 +113,20 @@ def _vertex(vertex: VertexDraft, binding: Binding, *, cacheable: bool) -> Json:
         "source_sha256": vertex.source.sha256 if vertex.source else None,
         "cacheable": cacheable,
         "unconverted": binding.unconverted,
+        "protected": sorted({*protected.get(vertex.type, ()), *protected.get(node.saved_type, ())}),
         "node": runtime_node(vertex),
+    }
+
+
+def _group(group: Group) -> Json:
+    node = group.node
+    return {
+        "id": node.id,
+        "display_name": node.display_name,
+        "position": group.position,
+        "fields": {
+            name: {key: saved[key] for key in _GROUP_FIELD_KEYS if key in saved} for name, saved in node.fields.items()
+        },
     }
 
 

@@ -10,6 +10,7 @@ from flow_assembler.flows.canonical import join_lines
 from flow_assembler.flows.reading import json_type
 from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.model.graph import Json
+from flow_assembler.model.overrides import is_file_field
 from flow_assembler.pipeline.edges import Edges
 from flow_assembler.pipeline.nodes import is_names
 from flow_assembler.pipeline.values import ABSENT, CONVERTERS, UnconvertibleError, convert, is_json
@@ -31,10 +32,6 @@ def bind_params(vertices: Mapping[str, VertexDraft], edges: Edges, report: Repor
         vertex_id: _Binder(vertex, edges.incoming.get(vertex_id, {}), report).bind(vertex_id not in edges.unsure)
         for vertex_id, vertex in vertices.items()
     }
-
-
-def is_file_field(saved: Json) -> bool:
-    return saved.get("type") == "file" or saved.get("_input_type") == "FileInput"
 
 
 class _Binder:

@@ -23,6 +23,10 @@ class Catalog(Protocol):
     @property
     def code_interpreters(self) -> frozenset[str]: ...
 
+    @property
+    def protected_fields(self) -> Mapping[str, set[str]]:
+        """For each component type that has some, the fields that a run may not set."""
+
     def sources_of(self, component_type: str) -> list[Source]: ...
 
     def is_trusted(self, sha256: str) -> bool: ...

@@ -16,6 +16,7 @@ _REGROUP = "Ungroup the components in Langflow, check their edges, and group the
 @dataclass
 class Group:
     node: Node
+    position: int  # Among the nodes beside it, from 0.
     members: dict[str, Node | None] = field(default_factory=dict)  # None: malformed, and reported as that.
 
     @cached_property

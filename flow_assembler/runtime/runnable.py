@@ -15,9 +15,9 @@ from flow_assembler.model.base import clone
 from flow_assembler.model.diagnostics import label
 from flow_assembler.model.errors import ArgumentError, RestoreError
 from flow_assembler.model.graph import Graph, Json
+from flow_assembler.model.overrides import is_file_field
 from flow_assembler.model.redaction import scrub, secrets_of
 from flow_assembler.model.source import Source
-from flow_assembler.pipeline.params import is_file_field
 from flow_assembler.pipeline.policy import BlockLists
 from flow_assembler.runtime.faults import explain
 from flow_assembler.runtime.live_graph import LiveGraph
