@@ -27,6 +27,7 @@ class _Result:
     to_cache: dict[str, bytes] = field(default_factory=dict)
     instantiated: int = 0
     reused: int = 0
+    environment: str | None = None  # If it is not this worker's.
 
 
 def run_job(slot: Slot, ref: str) -> None:
@@ -51,6 +52,8 @@ def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
         return _failed("attempts-exhausted", message, hint)
     flow_hash = name = None
     try:
+        if job.known_flow:
+            return _look_up(slot, job, job.known_flow, watch)
         flow = _read(slot, job)
         flow_hash, name = flow.hash, flow.name
         watch.lap("read")
@@ -67,6 +70,16 @@ def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
             "internal-error", f"The worker could not do the job. {cause}", "See the worker's log.", flow_hash
         )
     return result and replace(result, outcome=result.outcome.named(name))
+
+
+def _look_up(slot: Slot, job: work.Job, flow: work.KnownFlow, watch: Stopwatch) -> _Result:
+    """A run by id has no flow to assemble, so an entry of an earlier environment serves until there is a newer one."""
+    for environment in dict.fromkeys([slot.environment, flow.environment]):
+        if hit := slot.connection.run(cache.read_outcome(slot.settings, job.tenant, flow.hash, environment)):
+            watch.lap("cache")
+            return _Result(hit.named(flow.name), environment=environment)
+    watch.lap("cache")
+    return _failed("internal-error", "The flow's graph has left the cache.", "Submit the flow itself.", flow.hash)
 
 
 def _read(slot: Slot, job: work.Job) -> CanonicalFlow:
@@ -103,7 +116,7 @@ def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) ->
 
 
 def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> None:
-    event = _event(job, result, slot.environment, watch)
+    event = _event(job, result, result.environment or slot.environment, watch)
     ending = slot.connection.run(work.finish(slot.settings, job, event, result.to_cache))
     context = {name: getattr(event, name) for name in ("job_id", "flow_hash", "flow_id", "tenant", "reason")}
     if ending == "gone":
@@ -142,4 +155,5 @@ def _event(job: work.Job, result: _Result, environment: str, watch: Stopwatch) -
         name=outcome.name and shorten(outcome.name, _LONGEST_NAME),
         runnable=outcome.runnable,
         uses=outcome.uses,
+        has_request=job.has_request,
     )

@@ -38,7 +38,7 @@ def shared_servers(tmp_path_factory):
 def served(shared_servers):
     """A Redis with a worker on default settings, shared between tests. Its streams start empty."""
     server, _ = shared_servers
-    server.redis.delete("flow-assembler:results:assembled", "flow-assembler:results:failed")
+    server.redis.delete(*(f"flow-assembler:results:{name}" for name in ("assembled", "failed", "dead")))
     yield server
     assert server.leaked_keys() == []
 

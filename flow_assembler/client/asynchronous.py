@@ -2,21 +2,23 @@
 
 from collections.abc import AsyncIterator, Awaitable, Collection
 from functools import partial
-from typing import Self
+from types import EllipsisType
+from typing import Any, Self
 
 from flow_assembler.client.blocking import (
     DEFAULT_CLAIM_AFTER_SECONDS,
     DEFAULT_TIMEOUT_SECONDS,
     client_settings,
 )
-from flow_assembler.client.delivery import Delivery
+from flow_assembler.client.delivery import Claim, Delivery
 from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings
-from flow_assembler.store import cache, jobs
-from flow_assembler.store.connections import AsyncConnection
+from flow_assembler.store import cache, jobs, requests
+from flow_assembler.store.connections import AsyncConnection, Connection
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
+from flow_assembler.store.notification import Notify
 from flow_assembler.store.streams import Message, Subscription
 
 
@@ -26,6 +28,7 @@ class AsyncClient:
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self.settings = client_settings(redis_url, settings)
         self._connection = AsyncConnection(self.settings)
+        self._for_threads = Connection(self.settings)  # It connects only if a delivery is kept by `extending`.
 
     async def __aenter__(self) -> Self:
         return self
@@ -35,20 +38,37 @@ class AsyncClient:
 
     async def close(self) -> None:
         await self._connection.close()
+        self._for_threads.close()
 
     async def submit(
         self,
-        flow: Flow,
+        flow: Flow | EllipsisType | None = ...,
         *,
         flow_id: Name | None = None,
         revision: int | None = None,
         reason: Reason = "save",
-        notify: jobs.Notify | None = None,
+        notify: Notify | None = None,
+        request: Any = None,
         tenant: Tenant = None,
     ) -> str:
         return await self._connection.run(
-            jobs.submit(self.settings, flow, tenant, flow_id=flow_id, revision=revision, reason=reason, notify=notify)
+            jobs.submit(
+                self.settings,
+                flow,
+                tenant,
+                flow_id=flow_id,
+                revision=revision,
+                reason=reason,
+                notify=notify,
+                request=request,
+            )
         )
+
+    async def request(self, job_id: str, *, tenant: Tenant = None) -> Any:
+        return await self._connection.run(requests.read(self.settings, job_id, tenant))
+
+    async def drop_request(self, job_id: str, *, tenant: Tenant = None) -> None:
+        await self._connection.run(requests.drop(self.settings, job_id, tenant))
 
     async def wait(
         self, job_id: str, timeout: float | None = DEFAULT_TIMEOUT_SECONDS, *, tenant: Tenant = None
@@ -86,6 +106,13 @@ class AsyncClient:
         async def acknowledge(message: Message) -> None:
             await self._connection.run(subscription.acknowledge(message))
 
+        async def extend(message: Message) -> bool:
+            return await self._connection.run(subscription.extend(message))
+
+        def extend_blocking(message: Message) -> bool:
+            return self._for_threads.run(subscription.extend(message))
+
         while received := await self._connection.run(subscription.receive(timeout)):
-            for event, message in received:
-                yield Delivery.of(event, partial(acknowledge, message))
+            event, message = received
+            claim = Claim(partial(extend, message), partial(extend_blocking, message), claim_after)
+            yield Delivery.of(event, partial(acknowledge, message), claim)

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Iterator
 from functools import partial
-from typing import Self
+from types import EllipsisType
+from typing import Any, Self
 
-from flow_assembler.client.delivery import Delivery
+from flow_assembler.client.delivery import Claim, Delivery
 from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.store import cache, jobs
+from flow_assembler.store import cache, jobs, requests
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
+from flow_assembler.store.notification import Notify
 from flow_assembler.store.streams import Message, Subscription
 
 # A job's own limit, and a minute in the queue.
@@ -43,18 +45,40 @@ class Client:
 
     def submit(
         self,
-        flow: Flow,
+        flow: Flow | EllipsisType | None = ...,
         *,
         flow_id: Name | None = None,
         revision: int | None = None,
         reason: Reason = "save",
-        notify: jobs.Notify | None = None,
+        notify: Notify | None = None,
+        request: Any = None,
         tenant: Tenant = None,
     ) -> str:
-        """Enqueues the flow and returns the job's id. From then on the job ends with exactly one outcome."""
+        """Enqueues the flow and returns the job's id. From then on the job ends with exactly one outcome.
+
+        With `reason="run"`, `request` carries any JSON value to the scheduler, and `flow_id` can stand in for the flow:
+        its latest assembled revision is meant, which must be `revision` or later if that is given.
+        """
         return self._connection.run(
-            jobs.submit(self.settings, flow, tenant, flow_id=flow_id, revision=revision, reason=reason, notify=notify)
+            jobs.submit(
+                self.settings,
+                flow,
+                tenant,
+                flow_id=flow_id,
+                revision=revision,
+                reason=reason,
+                notify=notify,
+                request=request,
+            )
         )
+
+    def request(self, job_id: str, *, tenant: Tenant = None) -> Any:
+        """What `submit` was given as `request`. Raises `RequestLostError` if there was one and it is gone."""
+        return self._connection.run(requests.read(self.settings, job_id, tenant))
+
+    def drop_request(self, job_id: str, *, tenant: Tenant = None) -> None:
+        """For a scheduler that hears through `notify`, and so has no event to acknowledge."""
+        self._connection.run(requests.drop(self.settings, job_id, tenant))
 
     def wait(self, job_id: str, timeout: float | None = DEFAULT_TIMEOUT_SECONDS, *, tenant: Tenant = None) -> Event:
         """Blocks until the job has ended, through a restart of Redis if need be."""
@@ -92,13 +116,18 @@ class Client:
         """The events of all tenants for a consumer group, each to be acknowledged with `ack()`.
 
         A new group starts at the oldest event kept. An event that any consumer has left unacknowledged for
-        `claim_after` seconds is delivered again. The iteration ends after `timeout` seconds without an event.
+        `claim_after` seconds is delivered again, until it becomes a dead letter. The iteration ends after
+        `timeout` seconds without an event.
         """
         subscription = Subscription(self.settings, group, consumer, streams, claim_after)
 
         def acknowledge(message: Message) -> None:
             self._connection.run(subscription.acknowledge(message))
 
+        def extend(message: Message) -> bool:
+            return self._connection.run(subscription.extend(message))
+
         while received := self._connection.run(subscription.receive(timeout)):
-            for event, message in received:
-                yield Delivery.of(event, partial(acknowledge, message))
+            event, message = received
+            claim = Claim(partial(extend, message), partial(extend, message), claim_after)
+            yield Delivery.of(event, partial(acknowledge, message), claim)

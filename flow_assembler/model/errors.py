@@ -79,3 +79,15 @@ class WaitTimeoutError(UnavailableError, TimeoutError):
 
 class UnknownJobError(FlowAssemblerError, LookupError):
     code = "unknown-job"
+
+
+class RequestLostError(UnknownJobError):
+    """The job carried a request, which can no longer be read."""
+
+    code = "request-lost"
+
+
+class UnknownFlowError(FlowAssemblerError, LookupError):
+    """No assembled revision of this flow id is in the cache."""
+
+    code = "unknown-flow"

@@ -71,6 +71,7 @@ class Event(Model):
         description="The flow is assembled, and nothing shows that a run of it, as saved, must fail.",
     )
     uses: Usage | None = Field(None, description="What the flow depends on. Null if it was never read.")
+    has_request: bool = Field(False, description="The job carries a request, which is stored apart from the event.")
 
     def to_outcome(self) -> Outcome:
         """All that the event knows; the graph is in the cache."""

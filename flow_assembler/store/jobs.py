@@ -1,7 +1,8 @@
 """A job as its producer sees it: submit it, wait for it, and read a flow's latest."""
 
 from functools import partial
-from typing import get_args
+from types import EllipsisType
+from typing import Any, cast, get_args
 from uuid import uuid4
 
 from flow_assembler.flows.reading import Flow, to_bytes
@@ -9,29 +10,36 @@ from flow_assembler.model.errors import (
     ArgumentError,
     BacklogFullError,
     RedisFullError,
+    UnknownFlowError,
     UnknownJobError,
     WaitTimeoutError,
 )
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings, env_name
-from flow_assembler.store import address, scripts
+from flow_assembler.store import address, requests, scripts
 from flow_assembler.store.keys import Name, Tenant, TenantKeys, checked, job_ref
-from flow_assembler.store.operations import Deadline, Operation, Pause, ask, compute, send
-
-Notify = tuple[str, str]
+from flow_assembler.store.notification import Notify, notify_options
+from flow_assembler.store.operations import Command, Deadline, Operation, Pause, ask, compute, send
 
 _UNACCEPTED_PAYLOAD_SECONDS = 60
+_WHY_UNKNOWN = {
+    b"no-verdict": "no job for it has ended in this tenant, or it was dropped or has expired. Submit the flow itself",
+    b"not-assembled": "it has no assembled revision. `latest` has its diagnostics",
+    b"older": "its latest assembled revision is older than `revision`. Wait for the save, or see `latest`",
+    b"evicted": "its graph has left the cache. Submit the flow itself",
+}
 
 
 def submit(
     settings: Settings,
-    flow: Flow,
+    flow: Flow | EllipsisType | None,
     tenant: Tenant,
     *,
     flow_id: Name | None = None,
     revision: int | None = None,
     reason: Reason = "save",
     notify: Notify | None = None,
+    request: Any = None,
     job_id: str | None = None,
     refusal: Outcome | None = None,
 ) -> Operation[str]:
@@ -43,8 +51,10 @@ def submit(
         raise ArgumentError(f"`reason` must be one of {', '.join(get_args(Reason))}.")
     if revision is not None and not (type(revision) is int and 0 <= revision < 2**63):
         raise ArgumentError("`revision` must be an integer from 0 to 2**63 - 1.")
-    task, queue = _notify_target(notify, settings)
-    payload = yield from compute(partial(to_bytes, flow, settings))
+    if request is not None and reason != "run":
+        raise ArgumentError('A `request` needs `reason="run"`.')
+    target, by_id = notify_options(notify, settings), _is_by_id(flow, flow_id, reason)
+    payload = b"" if by_id else (yield from compute(partial(to_bytes, cast(Flow, flow), settings)))
     job_id = job_id or uuid4().hex
     accept = scripts.SUBMIT(
         settings,
@@ -53,21 +63,27 @@ def submit(
         large=is_large(payload, settings),
         flow_id=None if flow_id is None else checked(flow_id, "flow_id"),
         revision=None if revision is None else str(revision),
-        notify_task=task,
-        notify_queue=queue,
+        by_id=by_id,
+        **target,
+        max_request_bytes=settings.max_request_bytes,
         max_backlog=settings.if_set("max_backlog"),
         refusal=refusal and refusal.to_json().decode(),
     )
     # The payload stays out of the script, since Lua would copy it. NX keeps a repeat from giving it a TTL again.
-    key = TenantKeys(settings.prefix, tenant).payload(job_id)
-    store = ("SET", key, payload, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS)
-    *_, (_, verdict) = yield from send(("MULTI",), store, accept, ("EXEC",))
+    keys = TenantKeys(settings.prefix, tenant)
+    values = {keys.payload(job_id): payload}
+    if request is not None:
+        values[keys.request(job_id)] = yield from compute(partial(requests.serialize, request, settings))
+    store: list[Command] = [("SET", *pair, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS) for pair in values.items()]
+    *_, (*_, verdict) = yield from send(("MULTI",), *store, accept, ("EXEC",))
     match verdict:
         case [b"backlog", group, limit]:
             raise BacklogFullError(
                 f"The consumer group {group.decode(errors='replace')!r} is {limit:,} or more events behind, so saves "
                 f"and warm-ups are refused. Start its consumer, drop the group, or raise {env_name('max_backlog')}."
             )
+        case [b"unknown-flow", why]:
+            raise UnknownFlowError(f"The flow {str(flow_id)!r} cannot be run by its id: {_WHY_UNKNOWN[why]}.")
         case [b"memory"]:
             raise RedisFullError(
                 f"Redis at {address.describe(settings)} is too full for this job: waiting flows may take half of "
@@ -109,12 +125,9 @@ def is_large(payload: bytes, settings: Settings) -> bool:
     return len(payload) >= settings.large_flow_bytes or payload.count(b'"_type"') >= settings.large_flow_vertices
 
 
-def _notify_target(notify: Notify | None, settings: Settings) -> Notify | tuple[None, None]:
-    if notify is None:
-        return None, None
-    if not (isinstance(notify, tuple | list) and len(notify) == 2):
-        raise ArgumentError("`notify` must be a Celery task's name and its queue.")
-    task, queue = (checked(name, "notify") for name in notify)
-    if queue.startswith(f"{settings.prefix}:"):
-        raise ArgumentError(f"The queue in `notify` may not start with `{settings.prefix}:`; those keys are ours.")
-    return task, queue
+def _is_by_id(flow: object, flow_id: Name | None, reason: Reason) -> bool:
+    """To pass None for any other reason submits JSON's null, which is a flow that Langflow has saved with no data."""
+    may_be = flow_id is not None and reason == "run"
+    if flow is ... and not may_be:
+        raise ArgumentError('Give a flow, or else `flow_id` and `reason="run"` to run one that is assembled already.')
+    return may_be and (flow is ... or flow is None)

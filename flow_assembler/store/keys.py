@@ -11,6 +11,7 @@ in `lua/common.lua`.
     P:workers                     hash    TTL             each worker's last heartbeat
     P:wake:<random>               list    TTL             interrupts one worker's blocking read
     P:results:assembled, :failed  stream  trimmed         events
+    P:results:dead                stream  until replayed  events that a consumer group never acknowledged
     P:groups                      hash    with the group  when each consumer group last read or had caught up
     P:langflow:<install>:flows    hash    TTL             what the plugin has submitted for each flow of one Langflow
     P:langflow:<install>:checked  string  TTL             until it goes, those flows need no reconciling
@@ -18,10 +19,13 @@ in `lua/common.lua`.
     P:langflow:sources            zset    TTL             when Langflow last ran each source, by its SHA-256
     T:job:<job id>                hash    until ended     the job's record
     T:payload:<job id>            string  until ended     the flow as submitted
+    T:request:<job id>            string  TTL once ended  what a run carries to its scheduler, as JSON
+    T:holders:<job id>            set     TTL             who still needs that request, unseen by the stream's groups
     T:outcome:<job id>            list    TTL             one event; a list, so that `wait` can block on it
     T:flight:<env>:<hash>         list    TTL             the job that assembles a hash, then those that wait for it
     T:newest:<flow id>            string  TTL             the rank of the newest save
     T:latest:<flow id>            string  TTL             the rank of the newest ended job, then its event
+    T:assembled:<flow id>         string  TTL             the same for the newest that assembled, if that is older
     T:dropped:<flow id>           string  TTL             when the flow was dropped, if any job was open then
     T:fetched:<flow id>           string  TTL             the revision and hash that `warm` last saw on a server
     T:entry:<env>:<hash>          string  TTL             an outcome, as JSON, less its sources
@@ -80,6 +84,10 @@ def stream_key(prefix: str, stream: str) -> str:
     return f"{prefix}:results:{stream}"
 
 
+def dead_letters_key(prefix: str) -> str:
+    return stream_key(prefix, "dead")
+
+
 def workers_key(prefix: str) -> str:
     return f"{prefix}:workers"
 
@@ -105,6 +113,9 @@ class TenantKeys:
 
     def payload(self, job_id: str) -> str:
         return f"{self.root}:payload:{segment(job_id, 'job_id')}"
+
+    def request(self, job_id: str) -> str:
+        return f"{self.root}:request:{segment(job_id, 'job_id')}"
 
     def outcome(self, job_id: str) -> str:
         return f"{self.root}:outcome:{segment(job_id, 'job_id')}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from flow_assembler.settings import Settings
-from flow_assembler.store import jobs, scripts
+from flow_assembler.store import dead_letters, jobs, scripts
 from flow_assembler.store.keys import STREAMS, Name, Tenant, TenantKeys, checked, segment, stream_key
 from flow_assembler.store.operations import Operation, ask, scan
 
@@ -33,7 +33,12 @@ def drop_latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[
 def drop_tenant(settings: Settings, tenant: Tenant) -> Operation[int]:
     root = f"{TenantKeys(settings.prefix, tenant).root}:"
     keys = yield from scan(f"{root}*")
-    return (yield from _remove(key for key in keys if key.removeprefix(root).partition(":")[0] not in _OF_OPEN_JOBS))
+
+    def is_needed(key: str) -> bool:
+        kind, _, name = key.removeprefix(root).partition(":")
+        return kind in _OF_OPEN_JOBS or (kind == "request" and f"{root}job:{name}" in keys)
+
+    return (yield from _remove(key for key in keys if not is_needed(key)))
 
 
 def drop_consumer_group(settings: Settings, group: str) -> Operation[int]:
@@ -41,6 +46,9 @@ def drop_consumer_group(settings: Settings, group: str) -> Operation[int]:
     for key in (stream_key(settings.prefix, stream) for stream in STREAMS):
         if (yield from ask(("EXISTS", key))):
             removed += yield from ask(("XGROUP", "DESTROY", key, checked(group, "group")))
+    letters = [letter for letter in (yield from dead_letters.read_all(settings)) if letter.group == group]
+    yield from dead_letters.discard(settings, letters)
+    removed += len(letters)
     return removed
 
 

@@ -41,6 +41,7 @@ class Activity(Model):
     workers: list[Worker]
     queues: list[QueueState]
     streams: list[StreamState]
+    dead_letters: int
 
 
 class CacheState(Model):
@@ -72,11 +73,12 @@ class Server(Model):
 
 
 def read_activity(settings: Settings) -> Operation[Activity]:
-    (environment, max_backlog), in_progress, workers, queues, streams = yield from ask(scripts.STATUS(settings))
+    (environment, max_backlog), in_progress, workers, queues, streams, dead = yield from ask(scripts.STATUS(settings))
     return Activity(
         environment=environment,
         max_backlog=max_backlog,
         jobs_in_progress=in_progress,
+        dead_letters=dead,
         workers=sorted((Worker(**orjson.loads(each)["worker"]) for each in workers), key=lambda worker: worker.name),
         queues=[QueueState(name=name, depth=depth, oldest_seconds=age / 1e6) for name, depth, age in queues],
         streams=[

@@ -11,8 +11,8 @@ from uuid import uuid4
 from flow_assembler.model.errors import ArgumentError, RedisUnavailableError
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
-from flow_assembler.store import scripts
-from flow_assembler.store.keys import STREAMS, Stream, checked, stream_key
+from flow_assembler.store import dead_letters, scripts
+from flow_assembler.store.keys import STREAMS, Stream, checked, job_ref, stream_key
 from flow_assembler.store.operations import Command, Deadline, Operation, RefusedCommandError, ask, pairs, send
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ class Message(NamedTuple):
     key: str
     id: str
     event: Event | None  # None if something else wrote it.
+    only_for: str | None = None  # The one group for which it is replayed.
 
 
 class Subscription:
@@ -43,46 +44,61 @@ class Subscription:
         own_name = f"{socket.gethostname()}-{os.getpid()}-{uuid4().hex[:6]}"
         self._consumer = own_name if consumer is None else checked(consumer, "consumer")
         self._keys = [stream_key(settings.prefix, stream) for stream in dict.fromkeys(streams)]
-        self._unfinished = dict.fromkeys(self._keys, "0")  # Where a consumer of this name left off.
-        self._takeover_cursors = dict.fromkeys(self._keys, "0-0")
+        self._unfinished = dict.fromkeys(self._keys, "0-0")  # Where a consumer of this name left off.
+        self._overdue: dict[str, str] = {}  # How far the search for others' events has come on each stream.
         self._next_takeover = Deadline(0)
+        self._waiting: list[Message] = []
         self._has_group = False
 
-    def receive(self, timeout: float | None) -> Operation[list[tuple[Event, Message]]]:
-        """The next events, or none once the timeout has passed."""
+    def receive(self, timeout: float | None) -> Operation[tuple[Event, Message] | None]:
+        """The next event, or none once the timeout has passed."""
         deadline = Deadline(timeout)
         while True:
             try:
-                messages = yield from self._read(deadline)
-                for message in messages:
-                    if message.event is None:
-                        yield from self.acknowledge(message)
+                message = yield from self._read(deadline)
             except RefusedCommandError as error:
                 if error.reply_code not in _GROUP_IS_GONE:
                     raise
                 self._has_group = False
                 continue
-            events = [(message.event, message) for message in messages if message.event]
-            if events or (deadline.has_passed and not messages):
-                return events
+            if message and message.event and message.only_for in (None, self._group):
+                return message.event, message
+            if message:
+                yield from self.acknowledge(message)
+            elif deadline.has_passed:
+                return None
 
     def acknowledge(self, message: Message) -> Operation[None]:
         """Outlasts a restart of Redis, since giving up would mean handling the event again."""
-        yield from ask(("XACK", message.key, self._group, message.id), until=Deadline(self._claim_after))
+        event = message.event
+        ref = job_ref(event.tenant, event.job_id) if event and event.has_request else None
+        command = scripts.ACKNOWLEDGE(self._settings, stream=message.key, group=self._group, id=message.id, ref=ref)
+        yield from ask(command, until=Deadline(self._claim_after))
 
-    def _read(self, deadline: Deadline) -> Operation[list[Message]]:
+    def extend(self, message: Message, until: Deadline | None = None) -> Operation[bool]:
+        """Whether this consumer still holds the message, which is then safe for `claim_after` seconds more."""
+        where = {"stream": message.key, "group": self._group, "consumer": self._consumer, "id": message.id}
+        return bool((yield from ask(scripts.EXTEND(self._settings, **where), until=until or Deadline(0))))
+
+    def _read(self, deadline: Deadline) -> Operation[Message | None]:
+        while self._waiting:
+            # It has waited for as long as the one before it was handled, so it may be another's by now.
+            if (yield from self.extend(waited := self._waiting.pop(), deadline)):
+                return waited
         if not self._has_group:
             yield from self._create_group(deadline)
-        read: Command = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", 1)
-        messages: list[Message] = []
-        if self._unfinished:
-            messages = _messages((yield from ask((*read, *_from(self._unfinished)), until=deadline)))
-            self._unfinished = {message.key: message.id for message in messages}
-        if messages := messages or (yield from self._take_over(deadline)):
-            return messages
+        if own := (yield from self._take_over(self._unfinished, None, deadline)):
+            return own
+        if self._next_takeover.has_passed:
+            self._overdue = self._overdue or dict.fromkeys(self._keys, "0-0")
+            if overdue := (yield from self._take_over(self._overdue, _milliseconds(self._claim_after), deadline)):
+                return overdue
+            self._next_takeover = Deadline(_TAKEOVER_INTERVAL_SECONDS)
         seconds = deadline.within(min(_TAKEOVER_INTERVAL_SECONDS, self._settings.redis_timeout_seconds / 2))
-        new = dict.fromkeys(self._keys, ">")
-        return _messages((yield from ask((*read, "BLOCK", _milliseconds(seconds), *_from(new)), until=deadline)))
+        read = ("XREADGROUP", "GROUP", self._group, self._consumer, "COUNT", 1, "BLOCK", _milliseconds(seconds))
+        messages = _messages((yield from ask((*read, *_from(dict.fromkeys(self._keys, ">"))), until=deadline)))
+        self._waiting = messages[1:]
+        return next(iter(messages), None)
 
     def _create_group(self, deadline: Deadline) -> Operation[None]:
         for key in self._keys:
@@ -93,22 +109,25 @@ class Subscription:
                     raise
         self._has_group = True
 
-    def _take_over(self, deadline: Deadline) -> Operation[list[Message]]:
-        """Messages that a consumer has held too long without acknowledging them."""
-        messages: list[Message] = []
-        while self._next_takeover.has_passed and not messages:
-            for key, cursor in self._takeover_cursors.items():
-                idle = _milliseconds(self._claim_after)
-                claim = ("XAUTOCLAIM", key, self._group, self._consumer, idle, cursor, "COUNT", 1)
-                reply = yield from ask(claim, until=deadline)
-                self._takeover_cursors[key] = reply[0].decode()
-                messages += _messages([(key.encode(), reply[1])])
-            # Redis answers 0-0 when a scan has reached its end.
-            self._takeover_cursors = {key: at for key, at in self._takeover_cursors.items() if at != "0-0"}
-            if not self._takeover_cursors:
-                self._takeover_cursors = dict.fromkeys(self._keys, "0-0")
-                self._next_takeover = Deadline(_TAKEOVER_INTERVAL_SECONDS)
-        return messages
+    def _take_over(self, cursors: dict[str, str], idle_ms: int | None, deadline: Deadline) -> Operation[Message | None]:
+        """The next pending message that has been idle so long, or with None, that is this consumer's own.
+
+        One at a time, since each counts as a delivery. A stream leaves `cursors` when it has no more.
+        """
+        who = {"group": self._group, "consumer": self._consumer} | dead_letters.limits(self._settings)
+        while cursors:
+            key, after = next(iter(cursors.items()))
+            command = scripts.TAKE_OVER(self._settings, stream=key, after=after, idle_ms=idle_ms, **who)
+            if not (reply := (yield from ask(command, until=deadline))):
+                del cursors[key]
+                continue
+            cursors[key] = reply[0].decode()
+            match reply[1:]:
+                case [b"claimed", [entry]]:
+                    return _message(key, cursors[key], entry[1])
+                case [b"dead", bytes(job_id)]:
+                    dead_letters.log(self._group, job_id.decode(errors="replace"))
+        return None
 
 
 class Tail:
@@ -134,7 +153,7 @@ class Tail:
     def _advance(self, reply: Any) -> list[Event]:
         messages = sorted(_messages(reply), key=lambda message: [int(part) for part in message.id.split("-")])
         self._positions |= {message.key: message.id for message in messages}
-        return [message.event for message in messages if message.event]
+        return [message.event for message in messages if message.event and not message.only_for]
 
 
 def trim(settings: Settings) -> Operation[list[tuple[str, str]]]:
@@ -154,7 +173,8 @@ def _messages(reply: Any) -> list[Message]:
 
 def _message(key: str, message_id: str, fields: list[bytes] | None) -> Message:
     try:
-        return Message(key, message_id, Event.from_json(pairs(fields or [])["event"]))
+        named = pairs(fields or [])
+        return Message(key, message_id, Event.from_json(named["event"]), named.get("group", b"").decode() or None)
     except (KeyError, ValueError):
         logger.warning("Skipped message %s of %s, which is no event.", message_id, key, extra={"action": "skip_entry"})
         return Message(key, message_id, None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 from uuid import uuid4
 
 from flow_assembler.model.outcomes import Event, Outcome, Reason
@@ -16,6 +16,14 @@ Role = Literal["lead", "look", "follow"]
 Ending = Literal["ended", "not-notified", "gone"]
 
 _STREAM_OF = {"assembled": "assembled", "rejected": "failed", "failed": "failed"}
+
+
+class KnownFlow(NamedTuple):
+    """What a flow id stood for when a run was submitted by that id."""
+
+    hash: str
+    environment: str
+    name: str | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Job:
     waited_milliseconds: float
     is_superseded: bool
     failure: Outcome | None  # The producer's refusal, or how the job that this one waited for has failed.
+    known_flow: KnownFlow | None
+    has_request: bool
 
 
 def claim(settings: Settings, ref: str) -> Operation[Job | None]:
@@ -42,6 +52,8 @@ def claim(settings: Settings, ref: str) -> Operation[Job | None]:
         return None
     record = {name: value.decode(errors="replace") for name, value in pairs(reply[0]).items()}
     tenant, job_id = split_ref(ref)
+    routing_key = record.get("notify_routing_key", record.get("notify_queue"))  # Release 0.1 had no key prefix.
+    known_hash = record.get("known_hash")
     return Job(
         ref=ref,
         token=token,
@@ -51,11 +63,13 @@ def claim(settings: Settings, ref: str) -> Operation[Job | None]:
         reason=record["reason"],
         flow_id=record.get("flow_id"),
         revision=int(record["revision"]),
-        notify=(record.get("notify_task", ""), record["notify_queue"]) if "notify_queue" in record else None,
+        notify=(record.get("notify_task", ""), routing_key) if routing_key is not None else None,
         attempts=int(record["attempts"]),
         waited_milliseconds=max(reply[1], 0) / 1000,
         is_superseded=bool(reply[2]),
         failure=Outcome.from_json(record["failure"]) if "failure" in record else None,
+        known_flow=KnownFlow(known_hash, record["known_environment"], record.get("known_name")) if known_hash else None,
+        has_request="has_request" in record,
     )
 
 
@@ -91,6 +105,7 @@ def finish(settings: Settings, job: Job, event: Event, cached: Mapping[str, byte
         cache_ttl=settings.cache_ttl_seconds,
         outcome_ttl=settings.outcome_ttl_seconds,
         pointer_ttl=settings.pointer_ttl_seconds,
+        request_ttl=settings.request_ttl_seconds,
         shared_failure=event.to_outcome().to_json().decode() if event.status == "failed" else None,
     )
     ending: Ending = (yield from ask(command)).decode()

@@ -25,6 +25,8 @@ def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str
         "cache_ttl": str(settings.cache_ttl_seconds),
         "pointer_ttl": str(settings.pointer_ttl_seconds),
         "max_backlog": str(settings.max_backlog),
+        "max_deliveries": str(settings.max_deliveries),
+        "max_request_bytes": str(settings.max_request_bytes),
     }
     serialized = worker.to_json().decode()
     options = {"name": worker.name, "worker": serialized, "ttl": _HEARTBEAT_TTL_SECONDS, "state": state}

@@ -14,7 +14,8 @@ from worker.local.private_redis import server_program
 
 PREFIX = "flow-assembler"
 _PERMANENT = {
-    f"{PREFIX}:{name}" for name in ("state", "submit-script", "groups", "results:assembled", "results:failed")
+    f"{PREFIX}:{name}"
+    for name in ("state", "submit-script", "groups", "results:assembled", "results:failed", "results:dead")
 }
 _TRANSIENT = (":job:", ":payload:", ":flight:")
 

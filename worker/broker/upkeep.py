@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import status, streams, work, workers
+from flow_assembler.store import dead_letters, status, streams, work, workers
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline
 from worker.monitoring.health import Health
@@ -71,6 +71,7 @@ class Upkeep:
     def _trim_streams(self) -> None:
         settings = self._connection.settings
         self._next_trim = Deadline(min(_LONGEST_TRIM_INTERVAL_SECONDS, settings.group_idle_seconds / 4))
+        self._connection.run(dead_letters.collect(settings))
         for stream, group in self._connection.run(streams.trim(settings)):
             context = {"action": "group_dropped", "stream": stream, "group": group}
             logger.warning(

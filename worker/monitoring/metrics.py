@@ -81,6 +81,7 @@ class _Gauges(Collector):
         yield _gauge("queue_age_seconds", "How long the first job has waited.", ages, "queue")
         yield _gauge("stream_length", "Events kept.", [((each.name,), each.length) for each in streams], "stream")
         yield _gauge("stream_backlog", "Events kept for a consumer group.", backlogs, "stream", "group")
+        yield _gauge("dead_letters", "Events that a consumer group never acknowledged.", [((), now.dead_letters)])
 
 
 def _gauge(

@@ -18,5 +18,9 @@ end
 local is_json, event = pcall(cjson.decode, (read_text(key('latest')) or ''):sub(RANK_LENGTH + 1))
 local entry = is_json and type(event) == 'table' and type(event.flow_hash) == 'string'
   and opt.root .. ':entry:' .. tostring(event.environment) .. ':' .. event.flow_hash
-redis.call('DEL', key('newest'), key('fetched'))
+local good = read_pointer(key('assembled'))
+if good and good.is_assembled then
+  redis.call('DEL', opt.root .. ':entry:' .. good.event.environment .. ':' .. good.event.flow_hash)
+end
+redis.call('DEL', key('newest'), key('fetched'), key('assembled'))
 return redis.call('DEL', key('latest'), entry or key('latest'))

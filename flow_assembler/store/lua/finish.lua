@@ -1,6 +1,6 @@
 -- Ends a job: event, cache entry, outcome, pointer and notification at once. Only the first call finds the
 -- record, so a job that ran twice publishes once.
--- opt: ref, token, stream?, stream_length, cache_ttl, outcome_ttl, pointer_ttl, shared_failure?
+-- opt: ref, token, stream?, stream_length, cache_ttl, outcome_ttl, pointer_ttl, request_ttl, shared_failure?
 -- ARGV: 2 the event, 3 the Celery message for `notify`, then keys and values to cache
 -- Returns 'ended', 'not-notified' or 'gone'.
 local ref, event = opt.ref, ARGV[2]
@@ -11,13 +11,38 @@ local has_failed = opt.shared_failure ~= nil
 if has_failed and job.state ~= 'running' then return 'gone' end
 
 -- Within one revision a verdict outranks a failure, and otherwise the later submission wins.
-local function outranks(pointer)
-  local rank = string.match(pointer, '^' .. string.rep('%d', RANK_LENGTH)) or ''
-  if rank:sub(1, 19) == job.rank:sub(1, 19) then
-    local is_json, other = pcall(cjson.decode, pointer:sub(RANK_LENGTH + 1))
-    if is_json and (other.status == 'failed') ~= has_failed then return not has_failed end
+local revision = job.rank:sub(1, 19)
+local function outranks(other)
+  if not other then return true end
+  if other.revision == revision and (other.event.status == 'failed') ~= has_failed then return not has_failed end
+  return job.rank > other.rank
+end
+
+-- What the policy forbids in a flow's latest revision may be in its earlier ones too.
+local function is_forbidden(verdict)
+  for _, found in ipairs(type(verdict.diagnostics) == 'table' and verdict.diagnostics or {}) do
+    if found.code == 'blocked-component' or found.code == 'custom-code-forbidden' then return true end
   end
-  return job.rank > rank
+end
+
+-- While a flow's latest verdict is bad, `assembled` keeps the newest good one of an earlier revision, for runs by id.
+local function move_pointers()
+  local latest_key, good_key = tenant_key(ref, 'latest', job.flow), tenant_key(ref, 'assembled', job.flow)
+  local latest, good = read_pointer(latest_key), read_pointer(good_key)
+  local is_latest, is_assembled = outranks(latest), opt.stream == 'assembled'
+  if is_latest then redis.call('SET', latest_key, job.rank .. event, 'EX', opt.pointer_ttl) end
+
+  if is_latest and (is_assembled or is_forbidden(cjson.decode(event))) then
+    redis.call('DEL', good_key)
+  elseif is_latest and latest and latest.is_assembled and latest.revision < revision then
+    redis.call('SET', good_key, latest.text, 'EX', opt.pointer_ttl)
+  elseif not (is_latest or latest.is_assembled or is_forbidden(latest.event)) and outranks(good) then
+    if is_assembled and revision < latest.revision then
+      redis.call('SET', good_key, job.rank .. event, 'EX', opt.pointer_ttl)
+    elseif good and good.revision == revision then
+      redis.call('DEL', good_key)
+    end
+  end
 end
 
 -- This goes first: it is the one write that a key of the wrong type could stop.
@@ -35,9 +60,12 @@ for i = 4, #ARGV, 2 do
   end
 end
 
-if opt.stream and job.flow and not was_dropped(ref, job) then
-  local latest = tenant_key(ref, 'latest', job.flow)
-  if outranks(read_text(latest) or '') then redis.call('SET', latest, job.rank .. event, 'EX', opt.pointer_ttl) end
+if opt.stream and job.flow and not was_dropped(ref, job) then move_pointers() end
+
+if job.has_request then
+  redis.call('EXPIRE', tenant_key(ref, 'request'), opt.request_ttl)
+  -- No consumer group's acknowledgement may take the request from the Celery task.
+  if job.notify_queue then hold_request(ref, 'notify') end
 end
 
 local outcome = tenant_key(ref, 'outcome')

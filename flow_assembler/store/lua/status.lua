@@ -1,5 +1,5 @@
 -- Reads the workers, the queues and the streams at one instant.
--- Returns {{environment, max_backlog}, open jobs outside the queues, workers, queues, streams}.
+-- Returns {{environment, max_backlog}, open jobs outside the queues, workers, queues, streams, dead letters}.
 local workers, queues, streams = {}, {}, {}
 for _, worker in ipairs(redis.call('HVALS', P .. 'workers')) do
   if cjson.decode(worker).expires >= now then table.insert(workers, worker) end
@@ -15,4 +15,5 @@ for i, name in ipairs(STREAMS) do
   end
   streams[i] = {name, redis.call('XLEN', stream), groups}
 end
-return {redis.call('HMGET', STATE, 'environment', 'max_backlog'), redis.call('ZCARD', LEASES), workers, queues, streams}
+local state = redis.call('HMGET', STATE, 'environment', 'max_backlog')
+return {state, redis.call('ZCARD', LEASES), workers, queues, streams, redis.call('XLEN', stream_key('dead'))}

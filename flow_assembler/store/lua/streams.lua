@@ -36,3 +36,12 @@ local function trim(stream, length, most)
   end
   redis.call('XTRIM', stream, 'MAXLEN', redis.call('XLEN', stream) - excess)
 end
+
+-- Keeps a job's request for a reader that is not waiting for the event in a consumer group.
+local function hold_request(ref, holder)
+  local milliseconds = redis.call('PTTL', tenant_key(ref, 'request'))
+  if milliseconds > 0 then
+    redis.call('SADD', tenant_key(ref, 'holders'), holder)
+    redis.call('PEXPIRE', tenant_key(ref, 'holders'), milliseconds)
+  end
+end

@@ -1,12 +1,14 @@
--- Accepts a job. Its payload was set just before, with a TTL, so a refusal or an error leaves nothing behind.
--- opt: ref, reason, large?, flow_id?, revision?, notify_task?, notify_queue?, max_backlog?, refusal?
--- Returns {'accepted'}, {'backlog', group, limit} or {'memory'}.
+-- Accepts a job. Its payload, and its request if it has one, were set just before, with a TTL, so a refusal or an
+-- error leaves nothing behind.
+-- opt: ref, reason, large?, flow_id?, revision?, by_id?, notify_task?, notify_queue?, notify_keyprefix?, max_backlog?,
+--      max_request_bytes?, refusal?
+-- Returns {'accepted'}, {'backlog', group, limit}, {'memory'}, {'request', limit} or {'unknown-flow', why}.
 local ref = opt.ref
-local payload = tenant_key(ref, 'payload')
+local payload, request = tenant_key(ref, 'payload'), tenant_key(ref, 'request')
 local JOB_OVERHEAD_BYTES, SMALL_BYTES, NEWEST_TTL, LONGEST_NAME = 2048, 256 * 1024, 24 * 3600, 512
 
 local function refuse(...)
-  redis.call('DEL', payload)
+  redis.call('DEL', payload, request)
   return {...}
 end
 
@@ -19,12 +21,20 @@ end
 if not ({run = true, save = true, warmup = true})[opt.reason] or not is_well_formed_ref()
     or (opt.revision and not (type(opt.revision) == 'string' and #opt.revision <= 19 and opt.revision:match('^%d+$')))
     or type(opt.flow_id or '') ~= 'string' or redis.call('EXISTS', payload) == 0 then
-  redis.call('DEL', payload)
+  refuse()
   return redis.error_reply('ERR the job needs a payload and a well-formed ref, reason, flow_id and revision')
+end
+local has_request = redis.call('EXISTS', request) == 1
+if (opt.reason ~= 'run' and (has_request or opt.by_id)) or (opt.by_id and not opt.flow_id) then
+  refuse()
+  return redis.error_reply('ERR a request and by_id need the reason run, and by_id needs a flow_id')
 end
 
 -- The producer may be sending this again because it never saw the reply.
-if redis.call('EXISTS', tenant_key(ref, 'outcome')) == 1 then return refuse('accepted') end
+if redis.call('EXISTS', tenant_key(ref, 'outcome')) == 1 then
+  redis.call('DEL', payload)
+  return {'accepted'}
+end
 if read_job(ref) then
   redis.call('PERSIST', payload)
   return {'accepted'}
@@ -39,8 +49,32 @@ for _, name in ipairs(opt.reason ~= 'run' and max_backlog and STREAMS or {}) do
   end
 end
 
+local request_bytes = redis.call('STRLEN', request)
+local max_request_bytes = opt.max_request_bytes or tonumber(state.max_request_bytes)
+if max_request_bytes and request_bytes > max_request_bytes then return refuse('request', max_request_bytes) end
+
+local flow = opt.flow_id and segment(opt.flow_id)
+local revision, known = opt.revision, {}
+if opt.by_id then
+  local key = tenant_key(ref, 'latest', flow)
+  local latest = read_pointer(key)
+  if not latest then return refuse('unknown-flow', 'no-verdict') end
+  if not latest.is_assembled then key = tenant_key(ref, 'assembled', flow) end
+  local pointer = read_pointer(key)
+  if not pointer then return refuse('unknown-flow', 'not-assembled') end
+  if pointer.revision < padded(revision or '') then return refuse('unknown-flow', 'older') end
+  revision, known = pointer.revision, pointer.event
+  local entry = tenant_key(ref, 'entry', known.environment .. ':' .. known.flow_hash)
+  if redis.call('EXISTS', entry) == 0 then return refuse('unknown-flow', 'evicted') end
+  if state.cache_ttl and state.pointer_ttl then
+    redis.call('EXPIRE', entry, state.cache_ttl)
+    redis.call('EXPIRE', key, state.pointer_ttl)
+    redis.call('EXPIRE', tenant_key(ref, 'latest', flow), state.pointer_ttl)
+  end
+end
+
 -- Payloads cannot be evicted. If they filled Redis, outcomes would be evicted as soon as they were written.
-local bytes = redis.call('STRLEN', payload) + JOB_OVERHEAD_BYTES
+local bytes = redis.call('STRLEN', payload) + request_bytes + JOB_OVERHEAD_BYTES
 local queued_bytes = tonumber(state.queued_bytes or 0) + bytes
 local memory = queued_bytes > SMALL_BYTES and redis.pcall('INFO', 'memory')
 local most = type(memory) == 'string' and tonumber(string.match(memory, '\nmaxmemory:(%d+)'))
@@ -50,18 +84,22 @@ local submitted = string.format('%.0f', math.max(now, tonumber(state.clock or 0)
 local job = {
   reason = opt.reason,
   queue = opt.large and 'large' or opt.reason,
-  revision = opt.revision or submitted,
+  revision = revision or submitted,
   submitted = submitted,
   bytes = bytes,
   flow_id = opt.flow_id,
+  -- A run by id has no verdict of its own, so it never moves the flow's pointer.
+  flow = not opt.by_id and flow or nil,
+  known_hash = known.flow_hash,
+  known_environment = known.environment,
+  known_name = type(known.name) == 'string' and known.name or nil,
+  has_request = has_request and 1 or nil,
   notify_task = opt.notify_task,
-  notify_queue = opt.notify_queue,
+  notify_queue = opt.notify_queue and (opt.notify_keyprefix or '') .. opt.notify_queue,
+  notify_routing_key = opt.notify_queue,
   failure = opt.refusal,
 }
-job.rank = string.rep('0', 19 - #job.revision) .. job.revision .. string.rep('0', 19 - #submitted) .. submitted
-job.flow = opt.flow_id and string.gsub(opt.flow_id, '[^0-9A-Za-z_.~-]', function(byte)
-  return string.format('%%%02X', string.byte(byte))
-end)
+job.rank = padded(job.revision) .. padded(submitted)
 
 enqueue(ref, job, job.queue == 'large' and job.reason == 'run')
 local fields = {}
@@ -72,6 +110,7 @@ end
 redis.call('HSET', tenant_key(ref, 'job'), unpack(fields))
 redis.call('HSET', STATE, 'clock', submitted, 'queued_bytes', queued_bytes)
 redis.call('PERSIST', payload)
+redis.call('PERSIST', request)
 
 if job.flow and job.reason == 'save' then
   local newest = tenant_key(ref, 'newest', job.flow)

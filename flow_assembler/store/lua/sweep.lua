@@ -42,7 +42,7 @@ for i = #expired, 1, -1 do
     if job.state ~= 'parked' then table.insert(again, ref) end
   else
     redis.call('ZREM', LEASES, ref)
-    redis.call('DEL', tenant_key(ref, 'payload'))
+    redis.call('DEL', tenant_key(ref, 'payload'), tenant_key(ref, 'request'))
   end
 end
 

@@ -1,0 +1,14 @@
+local function padded(digits)
+  return string.rep('0', 19 - #digits) .. digits
+end
+
+-- A pointer is a job's rank and then its event. A damaged one counts as missing.
+local function read_pointer(key)
+  local text = read_text(key) or ''
+  local rank = string.match(text, '^' .. string.rep('%d', RANK_LENGTH))
+  local is_json, event = pcall(cjson.decode, text:sub(RANK_LENGTH + 1))
+  if not (rank and is_json and type(event) == 'table') then return nil end
+  local is_assembled = event.status == 'assembled' and type(event.flow_hash) == 'string'
+    and type(event.environment) == 'string'
+  return {text = text, rank = rank, revision = rank:sub(1, 19), event = event, is_assembled = is_assembled}
+end
