@@ -42,3 +42,8 @@ groups:
         labels: {severity: page}
         annotations:
           summary: The consumer group {{ $labels.group }} is far behind. At 100,000 events, saves are refused.
+      - alert: FlowAssemblerDeadLetters
+        expr: max(flow_assembler_dead_letters) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A scheduler never acknowledged some events. `flow-assembler dead-letters` lists and replays them.

@@ -6,7 +6,7 @@ import typer
 from typer import Exit, Option
 
 from flow_assembler.version import __version__
-from worker.cli.commands import assemble, check, drop, results, show, status, warm, worker
+from worker.cli.commands import assemble, check, dead_letters, drop, results, show, status, warm, worker
 
 app = typer.Typer(
     add_completion=False,
@@ -39,6 +39,7 @@ for command in (
     results.results,
     show.show,
     status.status,
+    dead_letters.dead_letters,
     drop.drop,
 ):
     app.command()(command)

@@ -58,6 +58,16 @@ def test_metrics_count_for_the_whole_worker(worker, client):
     assert {key: found.get(key) for key in expected} == expected
 
 
+def test_a_worker_sets_aside_and_counts_what_a_raw_consumer_never_acknowledges(server, start_worker):
+    client, stream = server.client(), "flow-assembler:results:failed"
+    worker = start_worker(group_idle_seconds=8, max_deliveries=1)
+    event = ended(client, b"{")
+    next(client.results("slow"))
+    server.redis.xautoclaim(stream, "slow", "raw", 0)
+    assert eventually(lambda: worker.records("dead_letter"))[0]["job_id"] == event.job_id
+    assert metrics(worker)[("dead_letters",)] == 1
+
+
 def test_each_log_line_is_json_and_a_jobs_names_it(worker, client):
     event = ended(client, chain(), flow_id="line\nbreak")
     eventually(lambda: worker.records("job_ended"))

@@ -32,7 +32,9 @@ def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
     terminal.out.print(line(("Redis  ", "bold"), address.describe(settings), f"  {_facts(server)}" if server else ""))
     held = [count(cache.flows, "flow"), count(cache.pointers, "pointer"), count(cache.tenants, "tenant")]
     terminal.out.print(line(("Cache  ", "bold"), f"{', '.join(held)}, {decimal(cache.bytes)}"))
-    terminal.out.print(line(("Jobs   ", "bold"), f"{now.jobs_in_progress:,} in progress"))
+    terminal.out.print(
+        line(("Jobs   ", "bold"), f"{now.jobs_in_progress:,} in progress, {count(now.dead_letters, 'dead letter')}")
+    )
     for table in _tables(now):
         terminal.out.print("", table)
     for warning in warnings:
@@ -52,6 +54,8 @@ def _warnings(now: Activity, settings: Settings) -> Iterator[str]:
         yield f"No worker serves these queues: {', '.join(unserved)}."
     if len({worker.environment for worker in now.workers}) > 1:
         yield "Workers differ in packages or policy, so they do not share cache entries."
+    if now.dead_letters:
+        yield f"{count(now.dead_letters, 'event')} went unacknowledged. See `flow-assembler dead-letters`."
     for stream in now.streams:
         for group in stream.groups:
             if group.backlog >= (limit := settings.if_set("max_backlog") or now.max_backlog or settings.max_backlog):

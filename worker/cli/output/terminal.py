@@ -3,8 +3,10 @@
 import os
 import re
 import sys
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -16,6 +18,7 @@ Part = str | tuple[str, str]  # Text, or text and its style.
 
 # Control characters, line separators, and the marks that reorder what follows them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST_COLUMN = 40  # A longer cell pushes the rest of its own row aside.
 
 
 class _Console(Console):
@@ -52,6 +55,18 @@ def print_raw(data: bytes) -> None:
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         out.on_broken_pipe()
+
+
+def print_rows(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A table of any length, with each row on one line however narrow the terminal. Rich's is too slow for that."""
+    cells = [list(titles), *([plain(str(cell)) for cell in row] for row in rows)]
+    widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
+    heading, *body = (
+        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in cells
+    )
+    out.print(Text(heading, "bold"))
+    print_raw("\n".join(body).encode(out.encoding, "backslashreplace"))
 
 
 def tell(message: str) -> None:

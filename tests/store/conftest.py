@@ -1,0 +1,59 @@
+"""A Redis with no worker, in which a test plays the worker's part through the same scripts."""
+
+from contextlib import closing
+from uuid import uuid4
+
+import orjson
+import pytest
+
+from flow_assembler import Client, Event, Settings
+from flow_assembler.store import work
+from flow_assembler.store.connections import Connection
+from tests.harness.servers import RedisServer
+
+
+class Stage:
+    """One test's keys, under a prefix of their own."""
+
+    def __init__(self, server):
+        self.redis, self.url, self.prefix = server.redis, server.url, uuid4().hex
+        self.settings = Settings(redis_url=server.url, prefix=self.prefix)
+        self.client, self.connection = Client(settings=self.settings), Connection(self.settings)
+
+    def claim(self):
+        message = next(filter(None, (self.redis.rpop(f"{self.prefix}:queue:{name}") for name in ("run", "save"))))
+        return self.connection.run(work.claim(self.settings, orjson.loads(orjson.loads(message)["body"])[0][0]))
+
+    def end(self, status="assembled", job=None, **fields):
+        job = job or self.claim()
+        facts = {name: getattr(job, name) for name in ("flow_id", "revision", "tenant", "reason", "has_request")}
+        blank = {
+            "flow_hash": f"hash{job.revision}",
+            "environment": "e",
+            "cached": False,
+            "diagnostics": [],
+            "timings": {},
+        }
+        event = Event(job_id=job.id, status=status, **facts | blank | fields)
+        self.connection.run(work.finish(self.settings, job, event, {job.keys.entry("e", event.flow_hash): b"{}"}))
+        return event
+
+    def ended(self, status="assembled", **options):
+        self.client.submit(b"{}", **{"reason": "run"} | options)
+        return self.end(status)
+
+    def keys(self, pattern):
+        return self.redis.keys(f"{self.prefix}:{pattern}")
+
+
+@pytest.fixture(scope="session")
+def lone_redis(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("lone"), "--appendonly", "no") as server:
+        yield server
+
+
+@pytest.fixture
+def stage(lone_redis):
+    stage = Stage(lone_redis)
+    with closing(stage.client), closing(stage.connection):
+        yield stage
