@@ -14,14 +14,14 @@ pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-
 # uv compiles nothing, so Python has to keep what it compiles. Otherwise each process would compile lfx anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick lint bench chaos soak docs constraints redis
+.PHONY: run test test-quick lint bench chaos soak docs constraints redis browser
 
 run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/greeting.json examples/flows/group.json examples/flows/loop.json
 	@echo "The next flow is broken on purpose, so its exit status is 1."
 	$(BIN)/flow-assembler assemble examples/flows/broken.json; test $$? -eq 1
 
-test: lint redis
+test: lint redis browser
 	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
 
 test-quick: $(VENV)/.installed-dev
@@ -51,8 +51,8 @@ constraints: $(VENV)/.installed-dev
 		grep -vxFf constraints.txt build/pins.txt > constraints-$$release.txt; \
 	done
 
-redis:
-	@scripts/system-package redis
+redis browser:
+	@scripts/system-package $@
 
 $(BIN)/uv:
 	@scripts/system-package venv $(PYTHON)
