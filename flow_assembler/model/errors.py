@@ -37,6 +37,14 @@ class RestoreError(FlowAssemblerError, ValueError):
     code = "restore-refused"
 
 
+class TweakRefusedError(RestoreError):
+    code = "tweak-refused"
+
+
+class MustPauseError(RestoreError):
+    code = "must-pause"
+
+
 class UnavailableError(FlowAssemblerError):
     """Nothing is wrong with the request: try it again later."""
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
 import orjson
@@ -10,6 +11,7 @@ from lfx.graph.vertex.base import Vertex
 from lfx.graph.vertex.vertex_types import ComponentVertex, CustomComponentVertex, InterfaceVertex, StateVertex
 from lfx.interface.initialize import loading
 
+from flow_assembler.model.diagnostics import label
 from flow_assembler.model.graph import Json
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import build_class
@@ -39,9 +41,13 @@ class _OurVertex(Vertex):
         params = loading.get_params(self.params)
         source = Source.of(params.pop("code"))
         self.graph.admit(self, source)
-        with quick_copies():
+        with quick_copies(), self.graph.in_scope():
             component = build_class(source, preferred_class_name(self))(
-                _user_id=user_id, _parameters=params, _vertex=self, _tracing_service=None, _id=self.id
+                _user_id=self.graph.component_user(user_id),
+                _parameters=params,
+                _vertex=self,
+                _tracing_service=None,
+                _id=self.id,
             )
         if hasattr(component, "set_event_manager"):
             component.set_event_manager(event_manager)
@@ -49,6 +55,24 @@ class _OurVertex(Vertex):
         if not self.assembled["cacheable"] and hasattr(component, "get_outputs_map"):
             for output in component.get_outputs_map().values():
                 output.cache = False
+
+    def update_raw_params(self, *arguments: Any, **options: Any) -> None:
+        with self.graph.in_scope():
+            super().update_raw_params(*arguments, **options)
+
+    async def build(self, *arguments: Any, **options: Any) -> Any:
+        """Every way of running a graph comes through here."""
+        try:
+            with self.graph.in_scope():
+                return await super().build(*arguments, **options)
+        except SystemExit:  # It would end the event loop, and with it every other run.
+            raise RuntimeError(f"{label(self.display_name, self.id)} tried to end the process.") from None
+
+    async def _build_results(self, custom_component: Any, custom_params: Json, base_type: str, **options: Any) -> None:
+        await self.graph.prepare_params(self, custom_params)
+        if self.graph.context.get("no_env_fallback"):  # lfx heeds this only where it has no database.
+            options["fallback_to_env_vars"] = False
+        await super()._build_results(custom_component, custom_params, base_type, **options)
 
 
 class AssembledInterfaceVertex(_OurVertex, InterfaceVertex): ...
@@ -102,6 +126,17 @@ class LiveGraph(LfxGraph):
 
     def admit(self, vertex: Vertex, source: Source) -> None:
         """Raises if the source may not run."""
+
+    def in_scope(self) -> AbstractContextManager[None]:
+        """Entered whenever a vertex binds, constructs or runs."""
+        return nullcontext()
+
+    def component_user(self, user_id: Any) -> Any:
+        """The user as the components know it."""
+        return user_id
+
+    async def prepare_params(self, vertex: Vertex, params: Json) -> None:
+        """May change the parameters just before the component runs."""
 
     def add_nodes_and_edges(self, nodes: list[Json], edges: list[Json]) -> None:
         self._vertices, self._edges = nodes, edges

@@ -85,6 +85,23 @@ def check_anonymous_run(user_id: Any, flow: Json) -> None:
             revalidate_public_executable_flow(flow)
 
 
+def tweak_refusals() -> tuple[type[Exception], ...]:
+    """What `process_tweaks` raises for a tweak that is not allowed. lfx 1.11 skips that tweak instead."""
+    if not _is_at_least(1, 12):
+        return ()
+    from lfx.exceptions.tweaks import TweakRefusedError
+
+    return (TweakRefusedError,)
+
+
+def ignores_request_variable(class_name: str, field: str) -> bool:
+    """Whether lfx keeps a request's variables out of this field. It began to during 1.12."""
+    from lfx.interface.initialize import loading
+
+    is_protected = getattr(loading, "is_protected_tweak_field", None)
+    return bool(is_protected and is_protected(class_name, field))
+
+
 @cache
 def graph_class() -> Any:
     """lfx's `Graph`. For 1.11, it gains what we use of the later ones: building without components, and copying."""

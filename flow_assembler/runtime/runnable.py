@@ -1,28 +1,33 @@
 """Turns a cached graph into one that lfx can run."""
 
 import copy
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 from lfx.graph.vertex.param_handler import ParameterHandler
 from lfx.services.deps import get_settings_service
+from lfx.services.schema import ServiceType
 from lfx.utils.file_path_security import LocalFileAccessError, is_local_file_access_restricted
+from lfx.utils.flow_validation import is_protected_tweak_field
 
 from flow_assembler.catalog.components import load_catalog, load_policy
 from flow_assembler.model.base import clone
-from flow_assembler.model.diagnostics import label
-from flow_assembler.model.errors import ArgumentError, RestoreError
+from flow_assembler.model.diagnostics import label, quote
+from flow_assembler.model.errors import MustPauseError, RestoreError, TweakRefusedError
 from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.overrides import is_file_field
 from flow_assembler.model.redaction import scrub, secrets_of
 from flow_assembler.model.source import Source
 from flow_assembler.pipeline.policy import BlockLists
+from flow_assembler.runtime import variables
 from flow_assembler.runtime.faults import explain
 from flow_assembler.runtime.live_graph import LiveGraph
 from flow_assembler.runtime.releases import check_anonymous_run
+from flow_assembler.runtime.run_scope import RunScope, has_service
 from flow_assembler.runtime.storage import FolderStorage
+from flow_assembler.runtime.tweaks import apply_tweaks
 from flow_assembler.settings import Settings, env_name, load_settings
 
 
@@ -30,29 +35,45 @@ class FileRefusedError(RestoreError, LocalFileAccessError):
     """lfx's own refusal, as one of our errors."""
 
 
-def restore(graph: Graph, user_id: str | None, flow_id: str | None, settings: Settings | None) -> "RunnableGraph":
-    if not isinstance(graph, Graph):
-        raise ArgumentError("`restore` takes the `graph` of an outcome whose status is `assembled`.")
-    settings = settings or load_settings()
+def restore(
+    graph: Graph,
+    scope: RunScope,
+    *,
+    tweaks: Mapping[str, Any] | None,
+    stream: bool,
+    handles_pauses: bool,
+    **names: str | None,
+) -> "RunnableGraph":
     _verify_sources(graph)
-    _refuse_blocked(graph, settings)
-    runnable = RunnableGraph(flow_id=flow_id, user_id=user_id, instantiate_components=False)
-    runnable.assembler_settings = settings
+    _refuse_blocked(graph, scope.settings)
+    _refuse_protected_overrides(graph)
+    tweaked = graph if tweaks is None and not stream else apply_tweaks(graph, tweaks or {}, stream=stream)
+    if tweaked.must_pause and not handles_pauses:
+        raise MustPauseError(
+            "The flow must pause for a person, at a Human Input or at a tool that needs approval, and `arun` would "
+            "go on unapproved. Pass `handles_pauses=True` if your scheduler pauses and resumes runs."
+        )
+
+    def hidden(text: str) -> str:
+        return scrub(text, {*secrets_of(graph), *secrets_of(tweaked), *filter(None, (scope.variables or {}).values())})
+
+    runnable = RunnableGraph(**names, instantiate_components=False)
+    runnable.adopt(scope)
     try:
-        runnable.load(graph.to_json())
+        runnable.load(tweaked.to_json())
     except RestoreError:
         raise
     except Exception as error:  # Its settings and its checks for an anonymous user are not known at assembly.
-        raise RestoreError(f"lfx refuses the graph: {scrub(str(error), secrets_of(graph))}") from None
+        raise RestoreError(f"lfx refuses the graph: {hidden(str(error))}") from None
     for vertex in runnable.vertices:
         try:
-            vertex.instantiate_component(user_id)
+            vertex.instantiate_component(runnable.user_id)
         except RestoreError:
             raise
         except (Exception, SystemExit) as error:
             draft = explain(error)
-            cause = scrub(draft.cause, secrets_of(graph))
-            raise RestoreError(f"{_label(vertex)} {cause}. {draft.hint}") from None
+            raise RestoreError(f"{_label(vertex)} {hidden(draft.cause)}. {draft.hint}") from None
+        variables.warn_of_unset(vertex)
     runnable._instantiate_components_on_initialize = True  # So that a copy has components too.
     return runnable
 
@@ -60,10 +81,31 @@ def restore(graph: Graph, user_id: str | None, flow_id: str | None, settings: Se
 class RunnableGraph(LiveGraph):
     """Lets lfx bind the parameters: that applies its file checks, and its loops edit the templates as they run."""
 
-    assembler_settings: Settings | None = None
+    _scope: RunScope | None = None
+
+    def adopt(self, scope: RunScope) -> None:
+        self._scope = scope
+        self.context = scope.context
+        self.session_id = scope.session_id or ""
+
+    @property
+    def run_scope(self) -> RunScope:
+        return self._scope or RunScope(load_settings())
+
+    def in_scope(self) -> AbstractContextManager[None]:
+        return self.run_scope.entered()
+
+    def component_user(self, user_id: Any) -> Any:
+        return user_id if self.run_scope.variables is None else variables.as_uuid(user_id)
+
+    async def prepare_params(self, vertex: Any, params: Json) -> None:
+        await variables.prepare_params(vertex, params)
+
+    async def arun(self, *arguments: Any, session_id: str | None = None, **options: Any) -> Any:
+        return await super().arun(*arguments, session_id=session_id or self.run_scope.session_id, **options)
 
     def bind(self, vertex: Any) -> tuple[dict[str, Any], list[str]]:
-        handler = _Handler(vertex, self._settings.storage_root)
+        handler = _Handler(vertex, self.run_scope.settings.storage_root)
         assembled = vertex.assembled
         saved = {name: assembled["params"][name] for name in assembled["overridden"]}
         overrides = {name: param["path" if param["kind"] == "file" else "value"] for name, param in saved.items()}
@@ -80,10 +122,15 @@ class RunnableGraph(LiveGraph):
             values |= handler.process_runtime_params(overrides)
         except LocalFileAccessError as error:
             raise FileRefusedError(f"{_label(vertex)} has a file that this user may not read: {error}") from None
-        return values | handler.process_edge_parameters(incoming), load_from_db_fields
+        # `arun` sets the session itself. lfx's other ways of running a graph leave that to their caller.
+        if self.session_id and vertex.has_session_id and not values.get("session_id") and not self._is_subgraph:
+            values["session_id"] = self.session_id
+        bound = [name for name in load_from_db_fields if name not in overrides]
+        return values | handler.process_edge_parameters(incoming), bound
 
     def admit(self, vertex: Any, source: Source) -> None:
-        if not self._settings.allow_custom_components and not load_catalog(self._settings).is_trusted(source.sha256):
+        settings = self.run_scope.settings
+        if not settings.allow_custom_components and not load_catalog(settings).is_trusted(source.sha256):
             setting = env_name("allow_custom_components")
             raise RestoreError(f"{_label(vertex)} holds code that is not installed here, and {setting} is off.")
 
@@ -93,9 +140,13 @@ class RunnableGraph(LiveGraph):
         super().add_nodes_and_edges(_copy(nodes), edges)
         self.raw_graph_data = {"nodes": nodes, "edges": edges}
 
+    def initialize(self) -> None:
+        with self.in_scope():
+            super().initialize()
+
     def _copy_graph(self, memo: Json, *, before_initialize: Callable[[Any], None] | None = None, **options: Any) -> Any:
         def prepare(copied: RunnableGraph) -> None:
-            copied.assembler_settings = self.assembler_settings
+            copied.adopt(self.run_scope)
             if before_initialize:
                 before_initialize(copied)
 
@@ -106,16 +157,12 @@ class RunnableGraph(LiveGraph):
         """A loop's body. lfx hands on the run's state to an empty graph, which then becomes one of ours."""
         async with super().create_subgraph(set()) as subgraph:
             subgraph.__class__ = type(self)
-            subgraph.assembler_settings = self.assembler_settings
+            subgraph._scope = self.run_scope
             subgraph.add_nodes_and_edges(
                 [node for node in self._vertices if node["id"] in vertex_ids],
                 [edge for edge in self._edges if edge["source"] in vertex_ids and edge["target"] in vertex_ids],
             )
             yield subgraph
-
-    @property
-    def _settings(self) -> Settings:
-        return self.assembler_settings or load_settings()
 
 
 class _Handler(ParameterHandler):
@@ -125,10 +172,10 @@ class _Handler(ParameterHandler):
 
     @property
     def storage_service(self) -> Any:
-        """lfx has a storage service only inside Langflow."""
-        if service := super().storage_service:
-            return service
-        if self._storage_root is None and is_local_file_access_restricted():
+        """lfx has a storage service only inside Langflow, or if the run's scope has lent it one."""
+        if has_service(ServiceType.STORAGE_SERVICE):
+            return super().storage_service
+        if is_local_file_access_restricted():
             return FolderStorage(Path(get_settings_service().settings.config_dir))
         return FolderStorage(self._storage_root)
 
@@ -165,6 +212,15 @@ def _refuse_blocked(graph: Graph, settings: Settings) -> None:
     for vertex in graph.vertices:
         if setting := lists.setting_against({vertex.type}, vertex.display_name, vertex.source_sha256):
             raise RestoreError(f"{label(vertex.display_name, vertex.id)} is blocked here by {env_name(setting)}.")
+
+
+def _refuse_protected_overrides(graph: Graph) -> None:
+    """`with_params` does not know the protected fields of a graph that an earlier release assembled."""
+    for vertex in graph.vertices:
+        for name in vertex.overridden:
+            if is_protected_tweak_field(vertex.type, name, vertex.fields.get(name, {}).get("type", "")):
+                subject = f"field {quote(name)} of {label(vertex.display_name, vertex.id)}"
+                raise TweakRefusedError(f"The override of {subject} is refused. The field is protected.")
 
 
 def _label(vertex: Any) -> str:

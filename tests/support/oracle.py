@@ -12,7 +12,7 @@ from lfx.graph.vertex.base import Vertex
 from pydantic import BaseModel, SecretStr
 
 from flow_assembler.runtime.construction import TrialGraph
-from flow_assembler.runtime.runnable import restore
+from flow_assembler.runtime.restore import restore
 from flow_assembler.runtime.storage import FolderStorage
 
 _KINDS = {
@@ -46,7 +46,7 @@ def assert_same_structure(graph, theirs):
             assert vertex.type == other.data["type"], vertex.id
         # Ours go by name: the order of a template's keys is outside the hash.
         assert sorted(vertex.load_from_db_fields) == sorted(other.load_from_db_fields), vertex.id
-        _assert_same_params(trial.get_vertex(vertex.id).raw_params, other.raw_params, other)
+        assert_same_params(trial.get_vertex(vertex.id).raw_params, other.raw_params, other)
 
     assert Counter((e.source, e.output, e.target, e.param, e.matched_type, e.is_cycle) for e in graph.edges) == Counter(
         (e.source_id, e.source_handle.name, e.target_id, e.target_param, e.matched_type, e.is_cycle)
@@ -69,18 +69,18 @@ def assert_same_components(graph, theirs):
     trial = TrialGraph().load(graph.to_json())
     for vertex in trial.vertices:
         vertex.instantiate_component()
-    for live in (trial, restore(graph, None, None, None)):
+    for live in (trial, restore(graph, handles_pauses=True)):
         for vertex in graph.vertices:
             ours, other = live.get_vertex(vertex.id), theirs.get_vertex(vertex.id)
             assert vertex.parent_id or ours.vertex_type == other.vertex_type
             assert sorted(ours.load_from_db_fields) == sorted(other.load_from_db_fields)
-            _assert_same_params(ours.raw_params, other.raw_params, other)
-            _assert_same_params(ours.custom_component._parameters, other.custom_component._parameters, other)
+            assert_same_params(ours.raw_params, other.raw_params, other)
+            assert_same_params(ours.custom_component._parameters, other.custom_component._parameters, other)
             assert _showing(ours.custom_component) == _showing(other.custom_component), vertex.id
             assert vertex.component.class_name == type(other.custom_component).__name__
 
 
-def _assert_same_params(ours, theirs, vertex):
+def assert_same_params(ours, theirs, vertex):
     ours, theirs = plain(ours), plain(theirs)
     for name in _left_to_chance(vertex):
         ours.pop(name, None)
