@@ -44,6 +44,8 @@ class FlowFile:
         """Where in the file at `path` the diagnostic's subject stands. In a ZIP, that is always its start."""
         return self.locator(diagnostic) if self.locator else Position()
 
+    title: str | None = None  # What a person calls it, where `origin` is only an id.
+
 
 def read_flows(
     paths: Iterable[str | os.PathLike[str]], *, settings: Settings | None = None, exclude: Exclude | None = None

@@ -74,7 +74,9 @@ class Tally:
         match self._form:
             case Format.text:
                 self._folded += not self._shows_notes and any(found.severity == "note" for found in outcome.diagnostics)
-                lines = verdict(file.origin, outcome, self._advised, notes=self._shows_notes, ignored=ignored)
+                lines = verdict(
+                    file.title or file.origin, outcome, self._advised, notes=self._shows_notes, ignored=ignored
+                )
                 self._console.print(*lines, sep="\n")
             case Format.json:
                 terminal.print_json(vars(redact(outcome.named(file.name))) | {"origin": file.origin})
