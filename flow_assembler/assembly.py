@@ -8,9 +8,10 @@ from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
 from flow_assembler.flows.reading import Flow
 from flow_assembler.inspections import inspect
 from flow_assembler.inspections.inspected import InspectedFlow
+from flow_assembler.inspections.outdated import is_outdated
 from flow_assembler.inspections.usage import usage_of
 from flow_assembler.model.construction import Construction, DiagnosticDraft
-from flow_assembler.model.diagnostics import Report, label, shorten
+from flow_assembler.model.diagnostics import Report, shorten
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Outcome
@@ -18,12 +19,15 @@ from flow_assembler.model.redaction import scrub, secrets_of
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline import build_structure
 from flow_assembler.pipeline.nodes import Node
+from flow_assembler.runtime.releases import installed_release
 from flow_assembler.settings import Settings, load_settings
 
 # Constructs the vertices that have code. After a construction with no verdict it may leave out the rest.
 Instantiator = Callable[[Graph, Mapping[str, Node]], Mapping[str, Construction]]
 
 _LONGEST_CAUSE = 600
+_MENDED_BY_UPDATE = ("component-error", "missing-package")
+_UPDATE = "Its code is from another release of Langflow. Update the component in the editor."
 _NO_CODE = DiagnosticDraft(
     code="missing-code",
     cause="holds no code, as in flows saved before Langflow 1.0",
@@ -52,14 +56,20 @@ def assemble_with(flow: Flow | CanonicalFlow, settings: Settings, instantiator: 
 def assemble_canonical(
     flow: CanonicalFlow, settings: Settings, instantiator: Instantiator | None, watch: Stopwatch
 ) -> Outcome:
-    structure = build_structure(flow, load_policy(settings), watch)
-    graph, report = structure.graph, structure.report
+    release = installed_release()
+    structure = build_structure(flow, load_policy(settings), release, watch)
+    graph, trial, report = structure.graph, structure.trial, structure.report
     constructions: Mapping[str, Construction] = {}
-    if graph and instantiator:
-        constructions = instantiator(graph, structure.nodes)
-        graph = _with_components(graph, constructions, report)
+    if trial and instantiator:
+        constructions = instantiator(trial, structure.nodes)
+        if graph:
+            graph = _with_components(graph, constructions)
+        else:  # The flow is rejected whatever else is found, so a timeout or a crash does not cost it its verdict.
+            constructions = {vertex_id: each for vertex_id, each in constructions.items() if not each.has_no_verdict}
         watch.lap("instantiate")
-    inspected = InspectedFlow(structure, constructions, settings)
+    inspected = InspectedFlow(structure, constructions, settings, release)
+    if trial and instantiator:
+        _report_constructions(inspected, trial, report)
     inspect(inspected)
     uses = usage_of(inspected)
     watch.lap("inspect")
@@ -81,17 +91,23 @@ def _in_this_process(settings: Settings) -> Instantiator:
     return instantiate
 
 
-def _with_components(graph: Graph, constructions: Mapping[str, Construction], report: Report) -> Graph:
-    secrets = secrets_of(graph) if any(construction.diagnostics for construction in constructions.values()) else set()
-    hide = cache(partial(scrub, secrets=secrets))  # Vertices with one source tend to fail with one message.
-    vertices = []
-    nothing = Construction()
-    for vertex in graph.vertices:
-        construction = constructions.get(vertex.id, nothing)
-        for draft in construction.diagnostics if vertex.source_sha256 else [_NO_CODE]:
-            cause = shorten(hide(draft.cause), _LONGEST_CAUSE).rstrip(".")
-            message = f"{label(vertex.display_name, vertex.id)} {cause}."
-            hint = draft.hint and hide(draft.hint)
-            report.add(draft.code, message, hint, vertex_id=vertex.id, field=draft.field, line=draft.line)
-        vertices.append(vertex.model_copy(update={"component": construction.component}))
+def _with_components(graph: Graph, constructions: Mapping[str, Construction]) -> Graph:
+    components = {vertex_id: each.component for vertex_id, each in constructions.items()}
+    vertices = [vertex.model_copy(update={"component": components.get(vertex.id)}) for vertex in graph.vertices]
     return graph.model_copy(update={"vertices": vertices})
+
+
+def _report_constructions(flow: InspectedFlow, trial: Graph, report: Report) -> None:
+    secrets = secrets_of(trial) if any(each.diagnostics for each in flow.constructions.values()) else set()
+    hide = cache(partial(scrub, secrets=secrets))  # Vertices with one source tend to fail with one message.
+    nothing = Construction()
+    for tried in trial.vertices:
+        vertex = flow.vertices[tried.id]
+        for draft in flow.constructions.get(tried.id, nothing).diagnostics if vertex.source else [_NO_CODE]:
+            cause = shorten(hide(draft.cause), _LONGEST_CAUSE).rstrip(".")
+            hint = draft.hint and hide(draft.hint)
+            if draft.code in _MENDED_BY_UPDATE and flow.is_stock(vertex) and is_outdated(flow, vertex):
+                hint = _UPDATE if draft.code == "component-error" else f"{_UPDATE} If it still needs the module: {hint}"
+            stops_run = draft.fails_vertex and flow.schedule.always_builds(vertex)
+            where = {"vertex_id": tried.id, "field": draft.field, "line": draft.line, "stops_run": stops_run}
+            report.add(draft.code, f"{vertex.node.label} {cause}.", hint, **where)

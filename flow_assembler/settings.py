@@ -71,6 +71,11 @@ class Settings(BaseSettings):
         "allow_components_paths_override", True, "Off: those folders are not trusted."
     )
     blocked_components: Names = Field((), description="Component types to refuse, separated by commas.")
+    restrict_local_file_access: bool | None = _like_langflow(
+        "restrict_local_file_access",
+        None,
+        "Whether Langflow reads only uploaded files. Unset: as in the installed lfx.",
+    )
     storage_root: Path | None = Field(
         None,
         validation_alias=AliasChoices(env_name("storage_root"), "LANGFLOW_CONFIG_DIR"),

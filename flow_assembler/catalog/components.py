@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flow_assembler.catalog import installation
+from flow_assembler.model.graph import Json
 from flow_assembler.model.source import Source
 from flow_assembler.pipeline.policy import Policy
 from flow_assembler.settings import Settings
@@ -23,12 +24,13 @@ _EARLY_NAMES = {
 }
 
 
-class _Installed(NamedTuple):
+class Installed(NamedTuple):
     name: str
     class_name: str
     display_name: str | None
     bundle: str
     source: Source
+    component: Json  # As the editor would save it in `data.node`. Empty unless it is in lfx itself.
 
 
 @lru_cache(maxsize=8)
@@ -81,6 +83,15 @@ class InstalledCatalog:
             return exact.get(slot) or aliases.get(slot.rpartition(":")[2], [])
         return exact.get(name) or aliases.get(name, [])
 
+    @cached_property
+    def names_in_scope(self) -> frozenset[str]:
+        """What lfx lets every component use without importing it."""
+        return installation.lfx_globals("custom/validate.py") | installation.lfx_default_imports()
+
+    def entry_of(self, component_type: str) -> Installed | None:
+        """The component in lfx itself that `lfx upgrade` compares a node of this type with."""
+        return self._entries.get(component_type)
+
     def is_shipped(self, sha256: str) -> bool:
         return sha256 in self._shipped_digests
 
@@ -88,21 +99,28 @@ class InstalledCatalog:
         return self.is_shipped(sha256) or sha256 in self._added_digests
 
     @cached_property
-    def _index(self) -> list[_Installed]:
+    def _index(self) -> list[Installed]:
         return [
-            _Installed(
+            Installed(
                 name,
                 component["metadata"]["module"].rpartition(".")[2],
                 component.get("display_name"),
                 category,
                 Source.of(component["template"]["code"]["value"]),
+                component,
             )
             for category, components in installation.lfx_data("_assets/component_index.json")["entries"]
             for name, component in components.items()
         ]
 
     @cached_property
-    def _added(self) -> list[_Installed]:
+    def _entries(self) -> dict[str | None, Installed]:
+        by_name: dict[str | None, Installed] = {entry.name: entry for entry in self._index}
+        early = {old: by_name[new] for old, new in _EARLY_NAMES.items() if new in by_name}
+        return {entry.display_name: entry for entry in reversed(self._index)} | early | by_name
+
+    @cached_property
+    def _added(self) -> list[Installed]:
         paths = [*installation.bundle_files(), *installation.operator_files(self._settings)]
         return [entry for path in paths for entry in _read_entries(path)]
 
@@ -129,7 +147,7 @@ class InstalledCatalog:
         return exact, aliases
 
 
-def _read_entries(path: Path) -> Iterator[_Installed]:
+def _read_entries(path: Path) -> Iterator[Installed]:
     """Finds a file's components without running it."""
     try:
         source = Source.of(path.read_text(encoding="utf-8-sig"))
@@ -139,11 +157,11 @@ def _read_entries(path: Path) -> Iterator[_Installed]:
         return
     for node in tree.body:
         if isinstance(node, ast.ClassDef) and node.bases:
-            name = _constant(node, "name") or node.name
-            yield _Installed(name, node.name, _constant(node, "display_name"), path.parent.name, source)
+            name = class_constant(node, "name") or node.name
+            yield Installed(name, node.name, class_constant(node, "display_name"), path.parent.name, source, {})
 
 
-def _constant(owner: ast.ClassDef, name: str) -> str | None:
+def class_constant(owner: ast.ClassDef, name: str) -> str | None:
     for statement in owner.body:
         match statement:
             case ast.Assign([ast.Name(target)], ast.Constant(str(text))) if target == name:

@@ -1,4 +1,4 @@
-"""The id of all that decides an outcome besides the flow: our version, the installed packages and the policy."""
+"""The id of all that decides an outcome besides the flow: our code, the installed packages and the policy."""
 
 import hashlib
 import os
@@ -19,9 +19,12 @@ _POLICY = {
     "substitute_outdated_component_code",
     "block_code_interpreter_components",
     "blocked_components",
+    "restrict_local_file_access",
     "storage_root",
     "child_variables",
 }
+# An install from git keeps its version while its code changes, so the code that gives verdicts counts too.
+_OWN_CODE = ("assembly.py", "catalog", "flows", "inspections", "model", "pipeline", "runtime")
 
 
 def environment_id(settings: Settings) -> str:
@@ -29,12 +32,17 @@ def environment_id(settings: Settings) -> str:
     facts = [
         FORMAT,
         __version__,
+        _own_digests(Path(__file__).parents[1]),
         platform.python_version(),
         _importable_names(),
         settings.model_dump(mode="json", include=_POLICY),
         [_digest(path) for path in installation.operator_files(settings)],
     ]
     return hashlib.sha256(to_json(facts)).hexdigest()[:16]
+
+
+def _own_digests(package: Path) -> list[str | None]:
+    return [_digest(path) for path in sorted(package.rglob("*.py")) if path.relative_to(package).parts[0] in _OWN_CODE]
 
 
 def _importable_names() -> list[str]:

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import symtable
 from collections.abc import Iterator
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -35,6 +36,22 @@ class _WithoutCalls(ast.NodeTransformer):
         return node.args[0]
 
 
+def lfx_globals(path: str) -> frozenset[str]:
+    """The names that a module defines."""
+    return _names_defined(_lfx_file(path).decode())
+
+
+def lfx_default_imports() -> frozenset[str]:
+    """The names that the imports in front of each component's source bind. lfx keeps those imports as text."""
+    names: frozenset[str] = frozenset()
+    for statement in ast.parse(_lfx_file("field_typing/constants.py")).body:
+        match statement:
+            case ast.Assign([ast.Name(target)], ast.Constant(str(text))) if target.endswith("_IMPORT_STRING"):
+                if target != "LANGCHAIN_IMPORT_STRING" or find_spec("langchain"):
+                    names |= _names_defined(text)
+    return names
+
+
 def bundle_files() -> list[Path]:
     packages = {point.module for group in _BUNDLE_GROUPS for point in entry_points(group=group)}
     return list(_python_files([folder for package in sorted(packages) for folder in _package_folders(package)]))
@@ -46,6 +63,11 @@ def operator_files(settings: Settings) -> list[Path]:
     if settings.components_path and settings.allow_components_paths_override:
         folders += map(str.strip, settings.components_path.replace(",", os.pathsep).split(os.pathsep))
     return list(_python_files([Path(folder).expanduser() for folder in folders if folder]))
+
+
+def _names_defined(text: str) -> frozenset[str]:
+    symbols = symtable.symtable(text, "", "exec").get_symbols()
+    return frozenset(each.get_name() for each in symbols if each.is_assigned() or each.is_imported())
 
 
 def _lfx_file(path: str) -> bytes:

@@ -60,6 +60,10 @@ def provider_modules_among(packages: Collection[str]) -> set[str]:
     return {module for module in modules if module.replace("_", "-") in packages}
 
 
+def is_namespace(module: str) -> bool:
+    return module in _NAMESPACES
+
+
 def is_third_party(module: str) -> bool:
     """lfx serves imports from `langflow` too."""
     package = module.partition(".")[0]

@@ -1,14 +1,44 @@
 """What will go wrong in a run of a flow that Langflow loads. Pure: no lfx, and none of the flow's code runs.
 
 An inspection is one module with a function `inspect(flow)`, which calls `flow.report` for what it finds. It sees
-rejected flows too, as far as they could be read, and any JSON may stand in a field.
+rejected flows too, as far as they could be read, and any JSON may stand in a field. The inspections that need a live
+component are in `runtime/inspections`.
 """
 
-from collections.abc import Callable
-
+from flow_assembler.inspections import (
+    base_class,
+    choices,
+    class_taken,
+    cycles,
+    file_paths,
+    legacy,
+    loops,
+    misread_values,
+    outdated,
+    packages,
+    prompts,
+    replaced_code,
+    skipped_statements,
+    undefined_names,
+)
 from flow_assembler.inspections.inspected import InspectedFlow
 
-_INSPECTIONS: tuple[Callable[[InspectedFlow], None], ...] = ()
+_INSPECTIONS = (
+    prompts.inspect,
+    base_class.inspect,
+    class_taken.inspect,
+    skipped_statements.inspect,
+    undefined_names.inspect,
+    misread_values.inspect,
+    choices.inspect,
+    file_paths.inspect,
+    cycles.inspect,
+    loops.inspect,
+    packages.inspect,
+    replaced_code.inspect,
+    outdated.inspect,
+    legacy.inspect,
+)
 
 
 def inspect(flow: InspectedFlow) -> None:

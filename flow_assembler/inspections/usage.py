@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from flow_assembler.catalog.packages import distribution_of
-from flow_assembler.inspections.code import read_source
 from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.inspections.models import chosen_models
 from flow_assembler.model.diagnostics import shorten
@@ -17,8 +16,7 @@ _MOST_NAMES = 500
 def usage_of(flow: InspectedFlow) -> Usage:
     vertices = flow.vertices.values()
     models = [model for vertex in vertices for model in chosen_models(flow, vertex)]
-    sources = {vertex.source.sha256: vertex.source for vertex in vertices if vertex.source}
-    modules = {module for source in sources.values() for module in read_source(source, flow.catalog).modules}
+    modules = {module for facts in flow.sources.values() for module in facts.modules}
     modules.update(model.module for model in models if model.module)
     return Usage(
         components=_listed(vertex.node.saved_type for vertex in vertices),

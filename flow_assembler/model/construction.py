@@ -15,6 +15,7 @@ class DiagnosticDraft(Model):
     hint: str | None = None
     field: str | None = None
     line: int | None = None
+    fails_vertex: bool = False  # On a warning: a run that gets as far as the vertex fails there.
 
 
 class Construction(Model):

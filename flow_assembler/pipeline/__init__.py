@@ -7,6 +7,7 @@ import orjson
 from flow_assembler.flows.canonical import CanonicalFlow
 from flow_assembler.model.diagnostics import Report, has_errors
 from flow_assembler.model.graph import Graph
+from flow_assembler.model.release import Release
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline.edges import Edges, connect
 from flow_assembler.pipeline.groups import expand_groups
@@ -14,13 +15,15 @@ from flow_assembler.pipeline.maps import map_graph
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.pipeline.params import Binding, bind_params
 from flow_assembler.pipeline.policy import Policy, apply_policy
+from flow_assembler.pipeline.sound_part import sound_part
 from flow_assembler.pipeline.vertices import VertexDraft, classify
 
 
 class Structure(NamedTuple):
-    """The graph, with no component constructed yet, or None if the report holds an error."""
-
+    # With no component constructed yet. None if the report holds an error.
     graph: Graph | None
+    # What may be constructed: the graph, or else the part of the flow that its errors leave whole.
+    trial: Graph | None
     report: Report
     # Each vertex's node in full, which is what decides whether an edit has changed it.
     nodes: dict[str, Node]
@@ -30,23 +33,26 @@ class Structure(NamedTuple):
     bindings: dict[str, Binding]
 
 
-def build_structure(flow: CanonicalFlow, policy: Policy, watch: Stopwatch) -> Structure:
+def build_structure(flow: CanonicalFlow, policy: Policy, release: Release, watch: Stopwatch) -> Structure:
     report = Report()
 
     # Parsed from the hashed bytes, whose keys are sorted: the saved order of keys must not reach the graph.
     flat = expand_groups(orjson.loads(flow.data), report)
     watch.lap("groups")
     # After the groups, since a group's proxy can replace a member's code.
-    programs = apply_policy(flat, policy, report)
+    programs = apply_policy(flat, policy, release, report)
     watch.lap("policy")
     vertices = classify(flat.nodes, programs)
     watch.lap("vertices")
     edges = connect(flat, vertices, report)
     watch.lap("edges")
-    bindings = bind_params(vertices, edges, report)
+    bindings = bind_params(vertices, edges, release, report)
     watch.lap("params")
     protected = policy.catalog.protected_fields
-    graph = None if has_errors(report) else map_graph(vertices, edges.typed, bindings, flat, protected)
+    if has_errors(report):
+        graph, trial = None, sound_part(flat, vertices, edges, bindings, report)
+    else:
+        graph = trial = map_graph(vertices, edges.typed, bindings, flat, protected)
     watch.lap("maps")
 
-    return Structure(graph, report, flat.nodes, vertices, edges, bindings)
+    return Structure(graph, trial, report, flat.nodes, vertices, edges, bindings)

@@ -25,10 +25,11 @@ class Edges(NamedTuple):
     # Target, then param, then sources in edge order. A faulty edge counts too, or its input would seem missing.
     incoming: dict[str, dict[str, list[str]]]
     unsure: set[str]
+    are_all_typed: bool
 
 
 def connect(flat: FlatFlow, vertices: Mapping[str, VertexDraft], report: Report) -> Edges:
-    edges = Edges([], {}, flat.unsure)
+    edges = Edges([], {}, flat.unsure, are_all_typed=False)
     merged = {orjson.dumps([edge.source, edge.target], option=orjson.OPT_SORT_KEYS): edge for edge in flat.edges}
     for edge in merged.values():
         source, target = vertices.get(edge.source["id"]), vertices.get(edge.target["id"])
@@ -41,7 +42,7 @@ def connect(flat: FlatFlow, vertices: Mapping[str, VertexDraft], report: Report)
             check.warn_about_input()
             edges.typed.append(TypedEdge(edge, matched_type))
             sources.append(source.node.id)
-    return edges
+    return edges._replace(are_all_typed=len(edges.typed) == len(merged) and not flat.unsure)
 
 
 def first_match(offered: Iterable[str], wanted: Collection[str]) -> str | None:

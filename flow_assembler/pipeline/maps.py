@@ -1,6 +1,7 @@
 """Step 6: works out the maps, cycles and layers, and puts the graph together."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from flow_assembler.model.graph import Graph, Json
@@ -64,12 +65,15 @@ def _arrange(predecessors: Adjacency) -> tuple[list[list[str]], set[str]]:
     try:
         return _layers(predecessors, {}), set()
     except CycleError:
-        leaders = _cycle_leaders(predecessors)
+        leaders = cycle_leaders(predecessors)
         return _layers(predecessors, leaders), set(leaders)
 
 
-def _cycle_leaders(predecessors: Adjacency) -> dict[str, str]:
+def cycle_leaders(predecessors: Adjacency) -> dict[str, str]:
     """For each vertex on a cycle, the one that stands for its whole cycle."""
+    with suppress(CycleError):
+        TopologicalSorter(predecessors).prepare()
+        return {}
     import networkx  # Slow to import, and most flows have no cycle.
 
     leaders: dict[str, str] = {}

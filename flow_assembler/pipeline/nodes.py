@@ -7,6 +7,8 @@ from flow_assembler.flows.reading import inner_flow, json_type
 from flow_assembler.model.diagnostics import Report, label, quote
 from flow_assembler.model.graph import Json
 
+TOOL_OUTPUT = "component_as_tool"
+
 
 @dataclass(slots=True)
 class Node:
@@ -41,6 +43,24 @@ class Node:
     @property
     def is_group(self) -> bool:
         return bool(self.component.get("flow"))
+
+    @property
+    def is_tool(self) -> bool:
+        """In tool mode an agent calls the component's methods, and gives the arguments."""
+        return TOOL_OUTPUT in self.outputs or bool(self.component.get("tool_mode"))
+
+    @property
+    def is_loop(self) -> bool:
+        return any(output.get("allows_loop") for outputs in self.outputs.values() for output in outputs)
+
+    def field_label(self, name: str) -> str:
+        return field_label(name, self.fields.get(name, {}))
+
+
+def field_label(name: str, field: Json) -> str:
+    """A field as its author sees it, with the name to search the file for."""
+    shown_as = field.get("display_name")
+    return label(shown_as, name) if isinstance(shown_as, str) and shown_as not in (name, "") else quote(name)
 
 
 def node_id(saved: Any) -> str | None:

@@ -11,6 +11,7 @@ from flow_assembler.flows.reading import json_type
 from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.model.graph import Json
 from flow_assembler.model.overrides import is_file_field
+from flow_assembler.model.release import Release
 from flow_assembler.pipeline.edges import Edges
 from flow_assembler.pipeline.nodes import is_names
 from flow_assembler.pipeline.values import ABSENT, CONVERTERS, UnconvertibleError, convert, is_json
@@ -27,16 +28,21 @@ class Binding:
     unconverted: list[str] = field(default_factory=list)
 
 
-def bind_params(vertices: Mapping[str, VertexDraft], edges: Edges, report: Report) -> dict[str, Binding]:
+def bind_params(
+    vertices: Mapping[str, VertexDraft], edges: Edges, release: Release, report: Report
+) -> dict[str, Binding]:
+    types = [name for name in CONVERTERS if name not in release.unknown_field_types]
     return {
-        vertex_id: _Binder(vertex, edges.incoming.get(vertex_id, {}), report).bind(vertex_id not in edges.unsure)
+        vertex_id: _Binder(vertex, edges.incoming.get(vertex_id, {}), types, report).bind(vertex_id not in edges.unsure)
         for vertex_id, vertex in vertices.items()
     }
 
 
 class _Binder:
-    def __init__(self, vertex: VertexDraft, incoming: Mapping[str, list[str]], report: Report) -> None:
-        self._node, self._incoming, self._report = vertex.node, incoming, report
+    def __init__(
+        self, vertex: VertexDraft, incoming: Mapping[str, list[str]], types: list[str], report: Report
+    ) -> None:
+        self._node, self._incoming, self._types, self._report = vertex.node, incoming, types, report
         self._predates_code = vertex.kind == "base" and "code" not in vertex.node.fields
         self._binding = Binding()
 
@@ -52,13 +58,17 @@ class _Binder:
             except UnconvertibleError as error:
                 self._add("invalid-field-value", name, str(error), "Enter the value again in Langflow.")
                 continue
-            if shown and saved.get("required") and links_are_known and name not in self._incoming and _is_empty(saved):
+            if shown and saved.get("required") and links_are_known and self._is_unfilled(name, saved):
                 hint = "Fill it in or connect it, unless each run supplies it."
                 self._add("required-input-missing", name, "is required, but has no value and no link", hint)
         for name, sources in self._incoming.items():
             if sources and name != "code" and (name in self._node.fields or name in self._node.outputs):
                 self._bind_link(name, sources)
         return self._binding
+
+    def _is_unfilled(self, name: str, saved: Json) -> bool:
+        is_agents_argument = saved.get("tool_mode") and self._node.is_tool
+        return name not in self._incoming and _is_empty(saved) and not is_agents_argument
 
     def _bind_field(self, name: str, saved: Json) -> None:
         field_type = saved.get("type")
@@ -68,8 +78,8 @@ class _Binder:
                 self._binding.params[name] = {"kind": "file", "path": paths}
             else:
                 self._bind_value(name, saved, [] if saved.get("list") and not saved.get("required") else None)
-        elif isinstance(field_type, str) and field_type in CONVERTERS:
-            self._bind_direct(name, saved, field_type)
+        elif field_type in self._types:
+            self._bind_direct(name, saved, saved["type"])
         elif field_type == "other":
             fault = "has the type 'other', which takes only links, yet `override_skip` asks for its value"
             self._add("invalid-field-type", name, fault, "Remove `override_skip` from the input in the code.")
@@ -78,7 +88,11 @@ class _Binder:
             self._bind_value(name, saved, saved.get("value") or ABSENT)
         else:
             described = quote(field_type) if isinstance(field_type, str) else json_type(field_type)
-            hint = f"{suggest(str(field_type), [*CONVERTERS, 'file', 'other'], 'possible types')} Update the component."
+            hint = (
+                f"{suggest(str(field_type), [*self._types, 'file', 'other'], 'possible types')} Update the component."
+            )
+            if isinstance(field_type, str) and field_type in CONVERTERS:
+                hint = "A later Langflow saved this component. Upgrade Langflow, or replace the component."
             self._add("invalid-field-type", name, f"has the type {described}, which Langflow does not know", hint)
 
     def _bind_direct(self, name: str, saved: Json, field_type: str) -> None:
@@ -133,9 +147,7 @@ class _Binder:
             self._binding.unconverted.remove(name)
 
     def _add(self, code: str, name: str, fault: str, hint: str) -> None:
-        shown_as = self._node.fields.get(name, {}).get("display_name")
-        subject = f"{quote(shown_as)} ({name})" if isinstance(shown_as, str) and shown_as != name else quote(name)
-        message = f"Field {subject} of {self._node.label} {fault}."
+        message = f"Field {self._node.field_label(name)} of {self._node.label} {fault}."
         self._report.add(code, message, hint, vertex_id=self._node.id, field=name)
 
 

@@ -7,10 +7,14 @@ from typing import NamedTuple, Protocol
 
 from flow_assembler.flows.canonical import join_lines
 from flow_assembler.model.diagnostics import Report, listing, quote
+from flow_assembler.model.release import Release
 from flow_assembler.model.source import Source
 from flow_assembler.pipeline.groups import FlatFlow
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.settings import Settings, env_name
+
+# The type that the editor gives an author's own component.
+BLANK_TYPE = "CustomComponent"
 
 
 class Catalog(Protocol):
@@ -43,9 +47,10 @@ class Program(NamedTuple):
 
     type: str
     source: Source | None
+    is_replaced: bool = False
 
 
-def apply_policy(flat: FlatFlow, policy: Policy, report: Report) -> dict[str, Program]:
+def apply_policy(flat: FlatFlow, policy: Policy, release: Release, report: Report) -> dict[str, Program]:
     blocking = BlockLists(policy).setting_against
     digest = cache(Source.of)  # Large flows repeat a few sources many times.
     programs = {}
@@ -58,7 +63,8 @@ def apply_policy(flat: FlatFlow, policy: Policy, report: Report) -> dict[str, Pr
             hint = f"Remove the component, or ask the operator about {env_name(setting)}."
             report.add("blocked-component", message, hint, vertex_id=node.id)
         elif source and not policy.settings.allow_custom_components:
-            program = program._replace(source=_trusted_source(node, program.type, source, policy, report))
+            trusted = _trusted_source(node, program.type, source, policy, release, report)
+            program = Program(program.type, trusted, is_replaced=trusted not in (None, source))
         programs[node.id] = program
     return programs
 
@@ -112,11 +118,15 @@ class BlockLists:
         return frozenset(source.sha256 for name in types for source in self._catalog.sources_of(name))
 
 
-def _trusted_source(node: Node, current_type: str, saved: Source, policy: Policy, report: Report) -> Source | None:
+def _trusted_source(
+    node: Node, current_type: str, saved: Source, policy: Policy, release: Release, report: Report
+) -> Source | None:
     installed = policy.catalog.sources_of(current_type) or policy.catalog.sources_of(node.saved_type)
     if saved in installed:
         return saved
-    if len(installed) == 1 and policy.settings.substitute_outdated_component_code:
+    if installed == policy.catalog.sources_of(BLANK_TYPE):
+        installed = []  # The blank component is no newer version of what an author made of it.
+    if len(installed) == 1 and policy.settings.substitute_outdated_component_code and release.substitutes_outdated_code:
         message = f"{node.label} runs the installed code of {quote(current_type)}, not the code saved in the flow."
         hint = "Update the component in Langflow to see the code that runs."
         report.add("component-updated", message, hint, vertex_id=node.id, field="code")

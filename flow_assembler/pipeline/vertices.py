@@ -22,6 +22,7 @@ class VertexDraft:
     node: Node
     type: str
     source: Source | None
+    is_replaced: bool  # The source is the installed one, in place of the saved one.
     kind: Kind
     is_input: bool
     is_output: bool
@@ -60,6 +61,7 @@ def _draft(node: Node, program: Program) -> VertexDraft:
         node=node,
         type=program.type,
         source=program.source,
+        is_replaced=program.is_replaced,
         kind=kind,
         is_input=takes_input or bool(node.component.get("is_input")),
         is_output=gives_output or bool(node.component.get("is_output")),

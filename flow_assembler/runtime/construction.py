@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas
 
-from flow_assembler.model.construction import Construction, DiagnosticDraft
-from flow_assembler.model.diagnostics import quote, suggest
+from flow_assembler.model.construction import Construction
 from flow_assembler.model.graph import Component, Json
 from flow_assembler.pipeline.values import convert
-from flow_assembler.runtime.faults import explain
+from flow_assembler.runtime.faults import explain_all
+from flow_assembler.runtime.inspections import inspect
 from flow_assembler.runtime.live_graph import LiveGraph
 from flow_assembler.runtime.storage import FolderStorage
 
@@ -52,16 +52,16 @@ def construct(graph: TrialGraph, vertex_ids: Iterable[str]) -> Iterator[Construc
         vertex = graph.get_vertex(vertex_id)
         try:
             vertex.instantiate_component()
-            construction = _inspect(vertex.custom_component)
+            construction = _describe(vertex.custom_component, vertex)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            construction = Construction(diagnostics=[explain(error)])
+            construction = Construction(diagnostics=explain_all(error))
         vertex.custom_component = None  # Ten thousand live instances would take gigabytes.
         yield construction
 
 
-def _inspect(instance: Any) -> Construction:
+def _describe(instance: Any, vertex: Any) -> Construction:
     """Classes from before 1.0 have neither inputs nor outputs."""
     outputs = list(vars(instance).get("_outputs_map", {}).values())
     component = Component.model_validate(
@@ -71,15 +71,4 @@ def _inspect(instance: Any) -> Construction:
             "outputs": [{"name": each.name, "method": each.method, "types": each.types} for each in outputs],
         }
     )
-    stale = [each for each in outputs if each.method and not hasattr(type(instance), each.method)]
-    return Construction(component=component, diagnostics=[_stale(each, instance) for each in stale])
-
-
-def _stale(output: Any, instance: Any) -> DiagnosticDraft:
-    methods = [each.method for each in instance.outputs if each.method]
-    return DiagnosticDraft(
-        code="stale-output",
-        cause=f"has an output {quote(output.name)} that calls {quote(output.method)}, which its code does not define",
-        hint=f"{suggest(output.method, methods, 'output methods')} Update the component in Langflow.",
-        field=output.name,
-    )
+    return Construction(component=component, diagnostics=inspect(instance, vertex))

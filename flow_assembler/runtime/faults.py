@@ -3,36 +3,31 @@
 import sys
 import traceback
 from importlib.util import find_spec
+from itertools import islice
 
 from pydantic import ValidationError
 
+from flow_assembler.catalog.packages import distribution_of, is_namespace
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import quote, shorten
 from flow_assembler.runtime.compiler import FILENAME, NoComponentClassError
-from flow_assembler.runtime.imports import ImportFailedError
+from flow_assembler.runtime.imports import ImportFailedError, NameGoneError, failures
 from flow_assembler.settings import env_name
 
 _LONGEST_CAUSE = 5_000
-# Where the name to install is not the name to import.
-_DISTRIBUTIONS = {
-    "bs4": "beautifulsoup4",
-    "cv2": "opencv-python",
-    "dateutil": "python-dateutil",
-    "docx": "python-docx",
-    "dotenv": "python-dotenv",
-    "faiss": "faiss-cpu",
-    "fitz": "pymupdf",
-    "git": "gitpython",
-    "googleapiclient": "google-api-python-client",
-    "langflow": "langflow-base",
-    "mem0": "mem0ai",
-    "PIL": "pillow",
-    "pptx": "python-pptx",
-    "sklearn": "scikit-learn",
-    "tavily": "tavily-python",
-    "weaviate": "weaviate-client",
-    "yaml": "pyyaml",
-}
+_MOST_FAULTS = 100
+_UPDATE = "Update the component in Langflow, or mend the import in its code."
+
+
+def explain_all(raised: BaseException) -> list[DiagnosticDraft]:
+    """If an import failed, each of the source's imports that fails for a reason of its own."""
+    first = explain(raised)
+    if not isinstance(raised, ImportFailedError) or first.code == "component-crashed":
+        return [first]
+    drafts: dict[str, DiagnosticDraft] = {}
+    for failure in islice(failures(raised.imports), _MOST_FAULTS):
+        drafts.setdefault(describe(failure.__cause__ or failure), explain(failure))
+    return list(drafts.values()) or [first]
 
 
 def explain(raised: BaseException) -> DiagnosticDraft:
@@ -47,14 +42,21 @@ def explain(raised: BaseException) -> DiagnosticDraft:
     if isinstance(error, SystemExit):
         hint = "Raise an exception instead of exiting."
         return DiagnosticDraft(code="component-crashed", cause=f"tried to end its process{where}", hint=hint, line=line)
-    if module := _missing_module(error):
+    module = _missing_module(error)
+    if module and not _is_part_of_installed(module):
         return _missing_package(module, where, line)
-    if isinstance(error, NoComponentClassError):
+    if module:
+        cause = f"imports the module {quote(_as_written(module))}{where}, which {_installed(module)} does not have"
+        hint = f"No package supplies it: it was moved or removed. {_successor(module)}{_UPDATE}"
+    elif isinstance(error, NameGoneError):
+        cause = f"raised ImportError{where}: {error}"
+        hint = f"The name is not in {_installed(error.name or '')}, so it may have been moved or removed. {_UPDATE}"
+    elif isinstance(error, NoComponentClassError):
         cause, hint = "has no component class in its code", "Define a class that inherits from `Component`."
     elif isinstance(error, SyntaxError):
         cause, hint = f"has a syntax error{where}: {error.msg}", "Mend the code in Langflow's editor."
     else:
-        cause = f"raised {type(error).__name__}{where}: {_describe(error)}"
+        cause = f"raised {type(error).__name__}{where}: {describe(error)}"
         hint = "Update the component in Langflow, or mend its code."
     cause = shorten(cause, _LONGEST_CAUSE).encode(errors="replace").decode()  # JSON has no lone surrogates.
     return DiagnosticDraft(code="component-error", cause=cause, hint=hint, field="code", line=line)
@@ -94,26 +96,43 @@ def _line(error: BaseException) -> int | None:
 
 
 def _missing_module(error: BaseException) -> str | None:
-    """The module that could not be found, if installing something could supply it."""
+    """The module that could not be found."""
     chain = _chain(error)
     # Code that catches the error often raises its own, with advice. Any other exception is a fault of its own.
     if not isinstance(error, ImportError) and error.__cause__ is None:
         return None
     module = next((link.name for link in chain if isinstance(link, ModuleNotFoundError) and link.name), None)
-    if not (isinstance(module, str) and module.isprintable()):
-        return None
-    package = module.partition(".")[0]
+    return module if isinstance(module, str) and module.isprintable() else None
+
+
+def _is_part_of_installed(module: str) -> bool:
+    """Whether the module's place is inside a package that is there, so that no other package could supply it."""
+    package, parent = module.partition(".")[0], module.rpartition(".")[0]
     if package in sys.stdlib_module_names or (package in ("lfx", "langflow") and find_spec(package)):
-        return None
-    return module
+        return True
+    # A namespace, such as `google`, has no file, and takes parts from any package.
+    return not is_namespace(parent) and getattr(sys.modules.get(parent), "__file__", None) is not None
+
+
+def _as_written(module: str) -> str:
+    """lfx looks in `langchain_classic` for what `langchain` lacks."""
+    return module.replace("langchain_classic.", "langchain.", 1)
+
+
+def _installed(module: str) -> str:
+    package = _as_written(module).partition(".")[0]
+    return "this release of Python" if package in sys.stdlib_module_names else f"the installed {quote(package)}"
+
+
+def _successor(module: str) -> str:
+    return "Import from `pydantic` instead. " if module.endswith(".pydantic_v1") else ""
 
 
 def _missing_package(module: str, where: str, line: int | None) -> DiagnosticDraft:
-    distribution = _DISTRIBUTIONS.get(module, module.replace("_", "-"))
     remedy = (
-        f"Install the package that provides {quote(module)}, or the release of it that the component was written for,"
+        f"Install the package that provides {quote(module)}, which may be {quote(distribution_of(module))},"
         if "." in module
-        else f"Install {quote(distribution)}, or the package that provides this module,"
+        else f"Install {quote(distribution_of(module))}, or the package that provides this module,"
     )
     return DiagnosticDraft(
         code="missing-package",
@@ -124,7 +143,7 @@ def _missing_package(module: str, where: str, line: int | None) -> DiagnosticDra
     )
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     try:
         if isinstance(error, ValidationError):  # Its own text quotes the input, and ends in a link.
             return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())

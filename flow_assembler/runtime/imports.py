@@ -3,9 +3,10 @@
 import ast
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +15,11 @@ from lfx.field_typing.constants import DEFAULT_IMPORT_STRING
 from flow_assembler.runtime.compiler import Import, imports_of
 
 _MOVED_PACKAGES = {"langflow": "lfx", "langchain": "langchain_classic"}
+_SERVERS_ROUTES = "langflow.api.router"
+
+
+class NameGoneError(ImportError):
+    """The module, which is its `name`, is there and lacks what is imported from it."""
 
 
 class ImportFailedError(Exception):
@@ -21,13 +27,26 @@ class ImportFailedError(Exception):
 
     def __init__(self, line: int) -> None:
         self.line = line
+        self.imports: list[Import] = []  # All of the source's, of which more may fail.
 
 
 def run_imports(imports: list[Import], scope: dict[str, Any]) -> None:
     # lfx runs plain imports first, so a default name wins over them, and a `from` import over both.
-    _bind((each for each in imports if each.name is None), scope)
-    scope.update(default_names())
-    _bind((each for each in imports if each.name is not None), scope)
+    try:
+        _bind((each for each in imports if each.name is None), scope)
+        scope.update(default_names())
+        _bind((each for each in imports if each.name is not None), scope)
+    except ImportFailedError as error:
+        error.imports = imports
+        raise
+
+
+def failures(imports: list[Import]) -> Iterator[ImportFailedError]:
+    for statement in imports:
+        try:
+            _bind([statement], {})
+        except ImportFailedError as error:
+            yield error
 
 
 @cache
@@ -81,12 +100,24 @@ def _locate(module: str, name: str | None) -> tuple[ModuleType, bool]:
 
 
 def _find(module_name: str, name: str | None) -> tuple[ModuleType, bool]:
-    module = import_module(module_name)
+    module = _import(module_name)
     if name is None or hasattr(module, name):
         return module, name is not None
     try:
-        return import_module(f"{module_name}.{name}"), False
+        return _import(f"{module_name}.{name}"), False
     except ModuleNotFoundError as error:
         if error.name != f"{module_name}.{name}":
             raise
-    raise ImportError(f"cannot import name {name!r} from {module_name!r}")
+    raise NameGoneError(f"cannot import name {name!r} from {module_name!r}", name=module_name)
+
+
+def _import(module: str) -> ModuleType:
+    """Some of Langflow's modules import each other in a circle, which works only in the order that its server takes."""
+    try:
+        return import_module(module)
+    except (ImportError, AttributeError) as error:
+        is_langflows = module.partition(".")[0] in ("langflow", "lfx") and find_spec("langflow")
+        if not (is_langflows and "circular import" in str(error)):
+            raise
+    import_module(_SERVERS_ROUTES)
+    return import_module(module)

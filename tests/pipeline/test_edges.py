@@ -76,7 +76,7 @@ def test_a_handle_without_input_types_is_matched_against_all_that_the_target_acc
     ],
 )
 def test_a_loop_back_needs_a_typed_source_and_no_target_types_or_a_match(gives, takes, expected):
-    nodes = [node("From-1"), node("Loop-1", outputs=[output("item", ["Data"])])]
+    nodes = [node("From-1"), node("Loop-1", type="Mine", outputs=[output("item", ["Data"])])]
     assert codes(structure(nodes, [loop_back("From-1", "Loop-1", "item", gives=gives, takes=takes)])) == expected
 
 

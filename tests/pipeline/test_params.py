@@ -143,7 +143,8 @@ def test_an_optional_field_without_a_value_takes_a_truthy_default_or_is_left_out
 
 @pytest.mark.parametrize("path", ["flow-1/a.txt", "flow-1/notes.v2.txt", "/data/a.txt", "a.txt"])
 def test_a_file_keeps_its_logical_path(path):
-    outcome = structure([node("Only-1", fields={"x": field("", "file", file_path=path)})], storage_root="/uploads")
+    nodes = [node("Only-1", fields={"x": field("", "file", file_path=path)})]
+    outcome = structure(nodes, storage_root="/uploads", restrict_local_file_access=False)
     assert codes(outcome) == []
     assert outcome.graph.vertices[0].params["x"].model_dump() == {"kind": "file", "path": path}
 

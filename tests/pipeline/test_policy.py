@@ -109,7 +109,7 @@ def test_with_custom_components_off_no_source_from_the_flow_runs(carrier, markin
 def test_a_shipped_type_with_other_code_gets_the_installed_code(by_proxy, marking, marker):
     saved = shipped_node("Join-1", "CombineText", code=marking)
     outcome = built([with_proxied_code(saved, marking) if by_proxy else saved], **OFF)
-    assert codes(outcome, "note") == ["component-updated"]
+    assert codes(outcome, "note") == ["component-updated", "component-legacy"]
     assert list(outcome.graph.sources.values()) == [shipped_code("CombineText")]
     assert outcome.graph.vertex("Join-1").component.class_name == "CombineTextComponent"
     assert not marker.exists()

@@ -13,7 +13,7 @@ from flow_assembler.model.codes import CODES
 from flow_assembler.model.errors import RestoreError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.runtime.restore import restore
-from tests.support.builder import edge, field, flow, group, loop_back, node, proxied
+from tests.support.builder import codes, edge, field, flow, group, loop_back, node, proxied
 from tests.support.installed import starter_flows
 from tests.support.strategies import flows, json_values, mutations, places, seeded
 
@@ -75,7 +75,8 @@ def test_with_any_one_part_replaced_a_flow_is_rejected_or_can_be_restored(replac
             del holder[key]
         else:
             holder[key] = copy.deepcopy(replacement)
-        if graph := assert_has_an_outcome(saved).graph:
+        outcome = assert_has_an_outcome(saved)
+        if (graph := outcome.graph) and "file-outside-storage" not in codes(outcome):
             try:
                 live = restore(graph, flow_id="flow-1")
             except RestoreError as error:

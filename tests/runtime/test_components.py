@@ -1,10 +1,15 @@
 import sys
 import types
+from contextlib import closing
 
 import pytest
 
-from flow_assembler.assembly import assemble
-from tests.support.builder import CODE, FIRST_FREE_LINE, chain, codes, edge, field, node, output, running
+from flow_assembler.assembly import assemble, assemble_with
+from flow_assembler.isolation.child_handle import JobClock
+from flow_assembler.isolation.isolator import Isolator
+from flow_assembler.settings import Settings
+from tests.support.builder import CODE, FIRST_FREE_LINE, chain, codes, edge, field, group, node, output, running
+from tests.support.installed import shipped_node
 from tests.support.shortcuts import built
 
 RECORDING = running("""
@@ -43,9 +48,39 @@ def test_without_instantiation_no_code_runs(seen):
     assert seen == []
 
 
-def test_no_code_runs_after_an_error_in_the_structure(seen):
-    assert codes(built([node("Mine-1", code=RECORDING)], [edge("Mine-1", "Gone-1")])) == ["unknown-vertex"]
-    assert seen == []
+def test_no_code_runs_in_a_flow_that_the_policy_refuses(seen):
+    outcome = built([node("Mine-1", code=RECORDING), node("Bad-1")], blocked_components=["Bad"])
+    assert (codes(outcome), seen) == (["blocked-component"], [])
+
+
+def test_faults_in_code_come_in_one_round_with_faults_in_the_structure():
+    nodes = [
+        node("Syntax-1", code="(", fields={"x": field([], "int")}),
+        group("Box-g", [node("Import-1", code="import absent_package\n" + CODE)]),
+        node("Stale-1", outputs=[output(method="gone")]),
+        {"id": "Malformed-1"},
+    ]
+    outcome = built(nodes, [edge("Malformed-1", "Stale-1"), edge("Stale-1", "Syntax-1", takes=["Tool"])])
+    assert outcome.graph is None
+    assert sorted((each.vertex_id, each.code) for each in outcome.diagnostics) == [
+        ("Import-1", "missing-package"),
+        ("Malformed-1", "malformed-node"),
+        ("Stale-1", "stale-output"),
+        ("Syntax-1", "component-error"),
+        ("Syntax-1", "invalid-field-value"),
+        ("Syntax-1", "invalid-handles"),
+    ]
+
+
+def test_a_constructor_in_a_rejected_flow_gets_no_faulty_parameter(seen):
+    nodes = [node("Mine-1", code=RECORDING, fields={"doc": field("", "file", file_path="../secret")}), node("Up-1")]
+    assert codes(built(nodes, [edge("Up-1", "Mine-1")])) == ["unsafe-file-path"]
+    assert [(sorted(params), params["text"].id) for params in seen] == [(["parts", "text"], "Up-1")]
+
+
+def test_a_crash_does_not_take_the_verdict_from_a_flow_that_is_rejected_anyway():
+    outcome = built([node("Mine-1", code=running("raise MemoryError"))], [edge("Mine-1", "Gone-1")])
+    assert (outcome.status, codes(outcome)) == ("rejected", ["unknown-vertex"])
 
 
 def test_a_constructor_gets_files_resolved_and_values_converted(seen):
@@ -90,8 +125,8 @@ def test_each_vertex_gets_a_fresh_class_in_fresh_globals(seen):
 
 
 def test_top_level_statements_other_than_definitions_are_not_run(seen):
-    assert codes(built([node("Mine-1", code=f"import seen\nseen.items.append(1)\n{CODE}\nraise ValueError")])) == []
-    assert seen == []
+    outcome = built([node("Mine-1", code=f"import seen\nseen.items.append(1)\n{CODE}\nraise ValueError")])
+    assert (codes(outcome), seen) == (["statement-skipped"], [])
 
 
 @pytest.mark.parametrize(
@@ -142,6 +177,45 @@ def test_a_missing_package_is_named_in_the_hint(code, line):
 def test_an_import_that_no_package_could_supply_is_an_error_in_the_code(statement):
     found = fault_of(f"{statement}\n{CODE}")
     assert (found.code, found.line) == ("component-error", 1)
+
+
+def test_each_missing_import_is_named_once():
+    imports = (
+        "from absent_one import a, b\nimport json, absent_two\nfrom google.absent import c\nfrom json import gone\n"
+    )
+    found = built([node("Mine-1", code=imports + CODE)]).diagnostics
+    assert [(each.code, each.line) for each in found] == [
+        ("missing-package", 1),
+        ("missing-package", 2),
+        ("missing-package", 3),
+        ("component-error", 4),
+    ]
+    assert ["'absent_one'" in found[0].message, "'absent-two'" in found[1].hint] == [True, True]
+
+
+@pytest.mark.parametrize("module", ["langchain.pydantic_v1", "langchain_core.pydantic_v1", "pydantic.absent"])
+def test_a_module_that_an_installed_package_lacks_is_no_package_to_install(module):
+    found = fault_of(f"from {module} import BaseModel\n{CODE}")
+    assert (found.code, found.line, repr(module) in found.message) == ("component-error", 1, True)
+    assert "moved or removed" in found.hint
+    assert "nstall" not in found.hint
+
+
+def test_a_missing_name_points_to_the_update():
+    assert "Update the component" in fault_of(f"from lfx.io import GoneInput\n{CODE}").hint
+    old = shipped_node("Chat-1", "ChatInput")
+    old["data"]["node"]["template"]["code"]["value"] += "\nfrom lfx.io import GoneInput"
+    assert built([old]).diagnostics[0].hint.startswith("Its code is from another release")
+
+
+def test_a_module_that_only_langflows_own_order_of_imports_loads_is_loaded(shared_fork_server):
+    """In a child, since this process may have imported Langflow's routes already."""
+    saved, settings = chain(1, code=f"from langflow.api.v2.mcp import get_server\n{CODE}"), Settings()
+    with closing(Isolator(shared_fork_server.address, settings)) as isolator:
+        outcome = assemble_with(
+            saved, settings, lambda graph, _: isolator.construct(graph, ["Step-0"], "tenant", JobClock(settings))
+        )
+    assert (outcome.status, outcome.diagnostics) == ("assembled", [])
 
 
 def test_source_without_a_component_class_says_so():

@@ -65,5 +65,5 @@ def test_a_value_is_invalid_exactly_where_lfx_raises(field_type, value):
     except (ValueError, TypeError, AttributeError):
         assert codes(outcome) == ["invalid-field-value"]
     else:
-        assert codes(outcome) == []
+        assert set(codes(outcome)) <= {"value-misread"}
         assert_same_structure(outcome.graph, theirs)
