@@ -34,8 +34,7 @@ def inspect(flow: InspectedFlow) -> None:
 
 def _is_outside(path: str, storage_root: Path | None) -> bool:
     if not (path.startswith("/") or PureWindowsPath(path).drive):
-        return not (
-            path in ("", "..") or "/" in path or "\\" in path
-        )  # A bare name is looked for in the current folder.
+        # A bare name is looked for in the current folder. Step 5 judges other relative paths.
+        return not (path in ("", "..") or "/" in path or "\\" in path)
     # The worker may know the storage under another path than Langflow does, or not at all.
     return not (_OWNERS_FOLDER.search(path) or (storage_root and Path(path).is_relative_to(storage_root)))

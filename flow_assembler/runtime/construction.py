@@ -50,15 +50,21 @@ def construct(graph: TrialGraph, vertex_ids: Iterable[str]) -> Iterator[Construc
     """One construction for each vertex, in order."""
     for vertex_id in vertex_ids:
         vertex = graph.get_vertex(vertex_id)
-        try:
-            vertex.instantiate_component()
-            construction = _describe(vertex.custom_component, vertex)
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            construction = Construction(diagnostics=explain_all(error))
+        construction = _construct(vertex)
         vertex.custom_component = None  # Ten thousand live instances would take gigabytes.
         yield construction
+
+
+def _construct(vertex: Any) -> Construction:
+    try:
+        vertex.instantiate_component()
+        return _describe(vertex.custom_component, vertex)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raised = error
+    # Outside the handler, or each further import that fails would be chained to the first.
+    return Construction(diagnostics=explain_all(raised))
 
 
 def _describe(instance: Any, vertex: Any) -> Construction:
