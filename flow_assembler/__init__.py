@@ -29,6 +29,7 @@ from flow_assembler.model.errors import (
 )
 from flow_assembler.model.graph import Edge, Graph, Vertex
 from flow_assembler.model.outcomes import Event, Outcome
+from flow_assembler.model.summary import FlowSummary
 from flow_assembler.runtime.restore import restore
 from flow_assembler.settings import Settings
 from flow_assembler.version import __version__
@@ -45,6 +46,7 @@ __all__ = [
     "FlowAssemblerError",
     "FlowError",
     "FlowFile",
+    "FlowSummary",
     "Graph",
     "MustPauseError",
     "Outcome",

@@ -11,9 +11,11 @@ from flow_assembler.client.blocking import (
     client_settings,
 )
 from flow_assembler.client.delivery import Claim, Delivery
+from flow_assembler.client.inventory import Inventory, Selection
 from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
-from flow_assembler.model.outcomes import Event, Outcome, Reason
+from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
+from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings
 from flow_assembler.store import cache, jobs, requests
 from flow_assembler.store.connections import AsyncConnection, Connection
@@ -91,6 +93,22 @@ class AsyncClient:
 
     async def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:
         return await self._connection.run(jobs.latest(self.settings, flow_id, tenant))
+
+    async def flows(
+        self,
+        *,
+        tenant: Tenant = None,
+        all_tenants: bool = False,
+        status: Status | None = None,
+        code: str | None = None,
+        uses: str | None = None,
+        runnable: bool | None = None,
+        stale: bool | None = None,
+    ) -> AsyncIterator[FlowSummary]:
+        inventory = Inventory(self.settings, tenant, all_tenants, Selection(status, code, uses, runnable, stale))
+        while (page := await self._connection.run(inventory.next_page())) is not None:
+            for flow in page:
+                yield flow
 
     async def results(
         self,

@@ -6,9 +6,11 @@ from types import EllipsisType
 from typing import Any, Self
 
 from flow_assembler.client.delivery import Claim, Delivery
+from flow_assembler.client.inventory import Inventory, Selection
 from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
-from flow_assembler.model.outcomes import Event, Outcome, Reason
+from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
+from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings, load_settings
 from flow_assembler.store import cache, jobs, requests
 from flow_assembler.store.connections import Connection
@@ -103,6 +105,25 @@ class Client:
     def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:
         """The event of the flow's highest revision that has ended."""
         return self._connection.run(jobs.latest(self.settings, flow_id, tenant))
+
+    def flows(
+        self,
+        *,
+        tenant: Tenant = None,
+        all_tenants: bool = False,
+        status: Status | None = None,
+        code: str | None = None,
+        uses: str | None = None,
+        runnable: bool | None = None,
+        stale: bool | None = None,
+    ) -> Iterator[FlowSummary]:
+        """The latest verdict of each flow id that meets all the filters, read a page at a time.
+
+        `uses` is a component type, model, global variable or package, in any case, and may hold `*`.
+        """
+        inventory = Inventory(self.settings, tenant, all_tenants, Selection(status, code, uses, runnable, stale))
+        while (page := self._connection.run(inventory.next_page())) is not None:
+            yield from page
 
     def results(
         self,

@@ -21,7 +21,7 @@ _VALUE = b',"value":'
 
 
 def read_outcome(
-    settings: Settings, tenant: Tenant, flow_hash: str, environment: str | None = None
+    settings: Settings, tenant: Tenant, flow_hash: str, environment: str | None = None, *, renew: bool = True
 ) -> Operation[Outcome | None]:
     """A hit renews the TTL. With no environment given, the newest worker's is used."""
     reply = yield from ask(
@@ -31,6 +31,7 @@ def read_outcome(
             flow_hash=segment(flow_hash, "flow_hash"),
             environment=None if environment is None else segment(environment, "environment"),
             cache_ttl=settings.if_set("cache_ttl_seconds"),
+            keep_ttl=not renew,
         )
     )
     return (yield from compute(partial(_outcome, flow_hash, *reply))) if reply else None
@@ -39,6 +40,11 @@ def read_outcome(
 def hashes_starting_with(settings: Settings, tenant: Tenant, start: str) -> Operation[set[str]]:
     keys = yield from scan(TenantKeys(settings.prefix, tenant).entry("*", f"{segment(start, 'flow_hash')}*"))
     return {key.rpartition(":")[2] for key in keys}
+
+
+def environments_with(settings: Settings, tenant: Tenant, flow_hash: str) -> Operation[set[str]]:
+    keys = yield from scan(TenantKeys(settings.prefix, tenant).entry("*", segment(flow_hash, "flow_hash")))
+    return {key.split(":")[-2] for key in keys}
 
 
 def outcome_values(keys: TenantKeys, environment: str, outcome: Outcome) -> dict[str, bytes]:

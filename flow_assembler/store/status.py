@@ -43,6 +43,11 @@ class Activity(Model):
     streams: list[StreamState]
     dead_letters: int
 
+    @property
+    def live_environments(self) -> set[str]:
+        """A verdict from any other is stale."""
+        return {worker.environment for worker in self.workers}
+
 
 class CacheState(Model):
     tenants: int

@@ -58,6 +58,18 @@ def test_a_flow_keeps_its_hash_and_so_finds_its_entry(client, readings, released
         assert_whole(outcome | {"name": json.loads(flow)["name"]}, client.assemble(flow, timeout=0))
 
 
+def test_the_inventory_lists_every_flow_with_what_its_graph_uses(client, readings):
+    listed = {(each.tenant, each.flow_id): each for each in client.flows(all_tenants=True)}
+    assert len(listed) == len(readings["jobs"])
+    for job in readings["jobs"]:
+        event, graph = job["event"], readings["outcomes"][job["example"]]["graph"]
+        found = listed[event["tenant"], event["flow_id"]]
+        assert (found.status, found.revision, found.stale) == (event["status"], event["revision"], True)
+        assert (found.uses and found.uses.components) == (
+            graph and sorted({each["type"] for each in graph["vertices"]})
+        )
+
+
 def test_constructed_vertices_are_read_whole(client, readings):
     assert readings["instances"]
     with closing(Connection(client.settings)) as connection:

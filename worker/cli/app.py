@@ -6,7 +6,7 @@ import typer
 from typer import Exit, Option
 
 from flow_assembler.version import __version__
-from worker.cli.commands import assemble, check, dead_letters, drop, results, show, status, warm, worker
+from worker.cli.commands import assemble, check, dead_letters, drop, flows, results, show, status, warm, worker
 
 app = typer.Typer(
     add_completion=False,
@@ -37,6 +37,7 @@ for command in (
     worker.worker,
     warm.warm,
     results.results,
+    flows.flows,
     show.show,
     status.status,
     dead_letters.dead_letters,

@@ -29,11 +29,11 @@ class _Table(BaseModel):
 
 
 class Gate:
-    def __init__(self, *, strict: bool, ignore: Sequence[str], exclude: Sequence[str]) -> None:
+    def __init__(self, *, strict: bool = False, ignore: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
         path, table = _nearest_table()
         self._is_strict = strict or table.strict
         flagged = [code.strip() for codes in ignore for code in codes.split(",") if code.strip()]
-        self._ignored = _known(table.ignore, f"{path}: ignore") | _known(flagged, "--ignore")
+        self._ignored = known_codes(table.ignore, f"{path}: ignore") | known_codes(flagged, "--ignore")
         self._excluded = [
             (path.parent, _patterns(table.exclude, f"{path}: exclude")),
             (Path.cwd(), _patterns(map(_as_pattern, exclude), "--exclude")),
@@ -84,7 +84,7 @@ def _read_table(path: Path) -> _Table | None:
     return None
 
 
-def _known(codes: Sequence[str], source: str) -> set[str]:
+def known_codes(codes: Sequence[str], source: str) -> set[str]:
     for code in codes:
         if code not in CODES:
             nearest = difflib.get_close_matches(code, CODES, n=1)

@@ -1,5 +1,5 @@
 -- Reads a cache entry and its sources, and renews their TTLs. The caller checks that they are intact.
--- opt: root (the tenant's), flow_hash, environment?, cache_ttl?
+-- opt: root (the tenant's), flow_hash, environment?, cache_ttl?, keep_ttl?
 -- Returns {entry, source...}, or nothing.
 local state = as_table(redis.call('HGETALL', STATE))
 local environment = opt.environment or state.environment
@@ -18,7 +18,7 @@ for _, sha256 in ipairs(header.sources) do
   if not source then return false end
   table.insert(reply, source)
 end
-for _, each in ipairs(keys) do
+for _, each in ipairs(opt.keep_ttl and {} or keys) do
   if opt.cache_ttl or state.cache_ttl then redis.call('EXPIRE', each, opt.cache_ttl or state.cache_ttl) end
 end
 return reply

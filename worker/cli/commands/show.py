@@ -13,7 +13,7 @@ from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.store import cache, jobs
+from flow_assembler.store import cache, jobs, status
 from flow_assembler.store.keys import Tenant
 from worker.cli.connection import connected
 from worker.cli.local_assembly import local_assembler
@@ -45,20 +45,28 @@ def show(
     settings = load_settings(redis_url=redis_url)
     form = "json" if as_json else format.value
     is_file = flow == "-" or os.path.lexists(flow) or flow.lower().endswith((".json", ".zip"))
-    outcome = _from_file(settings, flow, instantiate) if is_file else _from_cache(settings, flow, tenant)
+    outcome, is_stale = (
+        (_from_file(settings, flow, instantiate), False) if is_file else _from_cache(settings, flow, tenant)
+    )
     if outcome is None:
         terminal.tell(f"{flow!r} is no file, and the cache has no such hash or flow id. {NOT_FOUND_HINT}")
         raise Exit(FLOW_AT_FAULT)
     if form == "json":
-        terminal.print_json(redact(outcome))
+        terminal.print_json(vars(redact(outcome)) | {"stale": is_stale})
     elif form == "text":
-        terminal.out.print(*verdict(flow, outcome), *(outline(outcome.graph) if outcome.graph else ()), sep="\n")
+        terminal.out.print(
+            *verdict(flow, outcome, is_stale=is_stale), *(outline(outcome.graph) if outcome.graph else ()), sep="\n"
+        )
     else:
         for line in diagnostics(outcome.diagnostics):
             terminal.err.print(line)
         if outcome.graph:
             terminal.print_raw(_PICTURES[form](outcome.graph).encode())
-    raise Exit(OK if outcome.status == "assembled" else FLOW_AT_FAULT)
+    if is_stale:
+        terminal.tell("The verdict is stale: no live worker has the packages and policy that gave it.")
+    if outcome.status == "assembled" and not outcome.graph:
+        terminal.tell("The graph has left the cache. Submit or warm the flow again.")
+    raise Exit(OK if outcome.graph else FLOW_AT_FAULT)
 
 
 def _from_file(settings: Settings, path: str, instantiate: bool) -> Outcome:
@@ -69,9 +77,18 @@ def _from_file(settings: Settings, path: str, instantiate: bool) -> Outcome:
         return assemble(file)
 
 
-def _from_cache(settings: Settings, name: str, tenant: Tenant) -> Outcome | None:
+def _from_cache(settings: Settings, name: str, tenant: Tenant) -> tuple[Outcome | None, bool]:
+    """The outcome, and whether it is stale."""
     with connected(settings) as connection:
+        now = connection.run(status.read_activity(settings))
         if event := connection.run(jobs.latest(settings, name, tenant)):
-            return connection.run(outcome_of(settings, event))
-        flow_hash = hash_meant_by(name, tenant, connection)
-        return connection.run(cache.read_outcome(settings, tenant, flow_hash)) if flow_hash else None
+            outcome = connection.run(outcome_of(settings, event)) or event.to_outcome()
+            return outcome.named(event.name), event.environment not in now.live_environments
+        if flow_hash := hash_meant_by(name, tenant, connection):
+            found = connection.run(cache.environments_with(settings, tenant, flow_hash))
+            for environment in sorted(
+                found, key=lambda each: (each != now.environment, each not in now.live_environments)
+            ):
+                if stored := connection.run(cache.read_outcome(settings, tenant, flow_hash, environment)):
+                    return stored, environment not in now.live_environments
+    return None, False

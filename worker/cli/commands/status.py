@@ -8,7 +8,7 @@ from rich.table import Table
 
 from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.store import address
+from flow_assembler.store import address, pointers
 from flow_assembler.store.status import Activity, Server, read_activity, read_cache, read_server
 from worker.cli.connection import connected
 from worker.cli.options import AsJson, RedisUrl
@@ -22,16 +22,24 @@ def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
     server = None
     with connected(settings) as connection:
         now, cache = connection.run(read_activity(settings)), connection.run(read_cache(settings))
+        flows = connection.run(pointers.count(settings))
         with suppress(RedisRefusedError):
             server = connection.run(read_server())
     warnings = [*(server.warnings if server else ["INFO is forbidden, so Redis's settings are unchecked."])]
     warnings += _warnings(now, settings)
+    if flows.stale and now.workers:
+        warnings.append(
+            f"The verdict on {count(flows.stale, 'flow')} is stale: no live worker has the packages and policy that "
+            "gave it. `flows --all-tenants --stale` lists them, and `warm` renews them."
+        )
     if as_json:
-        terminal.print_json(vars(now) | {"cache": cache, "redis": server, "warnings": warnings})
+        terminal.print_json(vars(now) | {"cache": cache, "flows": flows, "redis": server, "warnings": warnings})
         return
     terminal.out.print(line(("Redis  ", "bold"), address.describe(settings), f"  {_facts(server)}" if server else ""))
     held = [count(cache.flows, "flow"), count(cache.pointers, "pointer"), count(cache.tenants, "tenant")]
     terminal.out.print(line(("Cache  ", "bold"), f"{', '.join(held)}, {decimal(cache.bytes)}"))
+    verdicts = ", ".join(f"{number:,} {kind.replace('_', ' ')}" for kind, number in vars(flows).items())
+    terminal.out.print(line(("Flows  ", "bold"), verdicts))
     terminal.out.print(
         line(("Jobs   ", "bold"), f"{now.jobs_in_progress:,} in progress, {count(now.dead_letters, 'dead letter')}")
     )
@@ -52,7 +60,7 @@ def _warnings(now: Activity, settings: Settings) -> Iterator[str]:
         yield "No worker is running."
     elif unserved := [queue.name for queue in now.queues if queue.name not in served]:
         yield f"No worker serves these queues: {', '.join(unserved)}."
-    if len({worker.environment for worker in now.workers}) > 1:
+    if len(now.live_environments) > 1:
         yield "Workers differ in packages or policy, so they do not share cache entries."
     if now.dead_letters:
         yield f"{count(now.dead_letters, 'event')} went unacknowledged. See `flow-assembler dead-letters`."

@@ -15,7 +15,13 @@ _MOST_SHOWN = 50
 
 
 def verdict(
-    subject: str, outcome: Outcome, advised: set[object] | None = None, *, notes: bool = True, ignored: int = 0
+    subject: str,
+    outcome: Outcome,
+    advised: set[object] | None = None,
+    *,
+    notes: bool = True,
+    ignored: int = 0,
+    is_stale: bool = False,
 ) -> Iterator[Text]:
     """`advised` is kept between the flows of one report, so that a warning's advice is given once.
 
@@ -35,6 +41,7 @@ def verdict(
         status,
         subject,
         (", but cannot run" if will_fail else "", "bold red"),
+        (", stale" if is_stale else "", "bold yellow"),
         (f"  ({', '.join(facts)})" if facts else "", "dim"),
     )
     yield from diagnostics([found for found in outcome.diagnostics if notes or found.severity != "note"], advised)

@@ -1,0 +1,82 @@
+"""Reads all latest pointers, a page at a time. Each holds its event, so no graph is read, and no TTL is renewed."""
+
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple, get_args
+
+import orjson
+
+from flow_assembler.model.base import Model
+from flow_assembler.model.codes import Severity
+from flow_assembler.model.summary import FlowSummary
+from flow_assembler.settings import Settings
+from flow_assembler.store import status
+from flow_assembler.store.keys import Tenant, TenantKeys, tenants_root
+from flow_assembler.store.operations import Operation, compute, scan, send
+
+_PAGE = 250
+_SEVERITIES = get_args(Severity)
+# A pointer starts with its job's revision and the time of its submission, as in lua/common.lua.
+_SUBMITTED = slice(19, 38)
+
+
+class Pointer(NamedTuple):
+    summary: FlowSummary
+    predates_usage: bool  # Release 0.1 wrote it, so only its graph shows what it uses.
+
+
+class FlowCounts(Model):
+    assembled: int = 0
+    rejected: int = 0
+    failed: int = 0
+    cannot_run: int = 0  # Among the assembled.
+    stale: int = 0
+
+
+class Pointers:
+    """In the order of their keys: by tenant, and then by flow id."""
+
+    def __init__(self, settings: Settings, tenant: Tenant = None, *, all_tenants: bool = False) -> None:
+        self._settings = settings
+        root = f"{tenants_root(settings.prefix)}*" if all_tenants else TenantKeys(settings.prefix, tenant).root
+        self._pattern = f"{root}:latest:*"
+        self._keys: list[str] | None = None
+        self._live: set[str] = set()
+
+    def next_page(self) -> Operation[list[Pointer] | None]:
+        """None at the end. A flow that is gone or damaged by now is left out."""
+        if self._keys is None:
+            self._live = (yield from status.read_activity(self._settings)).live_environments
+            self._keys = sorted((yield from scan(self._pattern)), key=lambda key: key.split(":"))
+        page, self._keys = self._keys[:_PAGE], self._keys[_PAGE:]
+        if not page:
+            return None
+        (seconds, microseconds), stored = yield from send(("TIME",), ("MGET", *page))
+        return (yield from compute(partial(self._read, stored, int(seconds) + int(microseconds) / 1e6)))
+
+    def _read(self, stored: list[bytes | None], now: float) -> list[Pointer]:
+        pointers = []
+        for pointer in filter(None, stored):
+            with suppress(ValueError, KeyError, TypeError):
+                # Not as an `Event`, since to validate all its diagnostics would be most of the work.
+                event = orjson.loads(pointer[_SUBMITTED.stop :])
+                graded = sorted({(_SEVERITIES.index(each["severity"]), each["code"]) for each in event["diagnostics"]})
+                derived = {
+                    "runnable": event.get("runnable", event["status"] == "assembled"),
+                    "stale": event["environment"] not in self._live,
+                    "age_seconds": round(max(now - int(pointer[_SUBMITTED]) / 1e6, 0), 3),
+                    "codes": list(dict.fromkeys(code for _, code in graded)),
+                }
+                pointers.append(Pointer(FlowSummary.model_validate(event | derived), "uses" not in event))
+        return pointers
+
+
+def count(settings: Settings) -> Operation[FlowCounts]:
+    pointers, counts = Pointers(settings, all_tenants=True), Counter[str]()
+    while (page := (yield from pointers.next_page())) is not None:
+        for flow, _ in page:
+            counts[flow.status] += 1
+            counts["cannot_run"] += flow.status == "assembled" and not flow.runnable
+            counts["stale"] += flow.stale
+    return FlowCounts(**counts)
