@@ -8,6 +8,7 @@ from urllib.parse import quote, quote_plus
 
 from flow_assembler.model.graph import Graph, Json, ValueParam, Vertex
 from flow_assembler.model.outcomes import Outcome
+from flow_assembler.model.usage import variable_name
 
 MASK = "***"
 # Marks a field that stands in for a secret one. `password` would do, but it also decides which variables are listed.
@@ -77,7 +78,18 @@ def _masked(vertex: Vertex) -> Vertex:
 
 def _secret_fields(vertex: Vertex) -> dict[str, Json]:
     template = vertex.node["node"]["template"]
-    return {name: field for name, field in template.items() if isinstance(field, dict) and is_secret(field)}
+    return {
+        name: field
+        for name, field in template.items()
+        if isinstance(field, dict) and is_secret(field) and not _only_names_a_variable(vertex, name, field)
+    }
+
+
+def _only_names_a_variable(vertex: Vertex, name: str, field: Json) -> bool:
+    """A global variable's name is no secret. Its value is, and is never in a graph."""
+    variable = variable_name(field) if name in vertex.load_from_db_fields else None
+    bound = getattr(vertex.params.get(name), "value", None)
+    return variable is not None and bound == variable and field.get("default") in (None, "", variable)
 
 
 def _spellings(text: str) -> list[str]:

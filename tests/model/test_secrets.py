@@ -81,3 +81,25 @@ def test_restore_hides_a_secret_that_was_given_at_run_time():
         restore(graph)
     assert SECRET not in str(raised.value)
     assert raised.value.__suppress_context__
+
+
+@pytest.mark.parametrize(
+    ("value", "marks", "is_shown"),
+    [
+        ("OPENAI_API_KEY", {"load_from_db": True}, True),
+        ("OPENAI_API_KEY", {}, False),
+        (SECRET, {"load_from_db": True}, False),
+        ("OPENAI_API_KEY", {"load_from_db": True, "default": SECRET}, False),
+    ],
+)
+def test_a_variables_name_is_no_secret_but_a_key_in_its_place_is(value, marks, is_shown):
+    saved = quoting("key", value, password=True, **marks)
+    assert (value in built([saved]).diagnostics[0].message) == is_shown
+    printed = redact(structure([saved])).graph.to_json().decode()
+    assert (value in printed, SECRET in printed) == (is_shown, False)
+
+
+def test_a_value_that_overrides_a_variable_is_a_secret():
+    outcome = structure([quoting("key", "OPENAI_API_KEY", password=True, load_from_db=True)])
+    graph = outcome.graph.with_params("Mine-1", {"key": "hunter"}).graph
+    assert b"hunter" not in redact(outcome.model_copy(update={"graph": graph})).to_json()

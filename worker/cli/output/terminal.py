@@ -18,7 +18,7 @@ Part = str | tuple[str, str]  # Text, or text and its style.
 
 # Control characters, line separators, and the marks that reorder what follows them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_WIDEST_COLUMN = 40  # A longer cell pushes the rest of its own row aside.
+_WIDEST_COLUMN = 80  # A longer cell pushes the rest of its own row aside.
 
 
 class _Console(Console):
