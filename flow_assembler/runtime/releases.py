@@ -111,6 +111,8 @@ def graph_class() -> Any:
         return Graph
 
     class BackportedGraph(Graph):
+        _instantiate_components_on_initialize = True  # For a loop's body, which starts as a graph of lfx's own.
+
         def __init__(self, *arguments: Any, instantiate_components: bool = True, **options: Any) -> None:
             self._instantiate_components_on_initialize = instantiate_components
             super().__init__(*arguments, **options)
