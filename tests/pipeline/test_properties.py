@@ -7,6 +7,7 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lfx.services.deps import get_settings_service
 
 from flow_assembler.assembly import assemble
 from flow_assembler.model.codes import CODES
@@ -67,7 +68,9 @@ DELETED = "(deleted)"
 
 
 @pytest.mark.parametrize("replacement", [DELETED, None, True, 7, "", "word", [], [[]], {}, {"a": {}}], ids=str)
-def test_with_any_one_part_replaced_a_flow_is_rejected_or_can_be_restored(replacement):
+def test_with_any_one_part_replaced_a_flow_is_rejected_or_can_be_restored(replacement, monkeypatch):
+    # Whose a file is depends on who runs the flow, which an assembly cannot know.
+    monkeypatch.setattr(get_settings_service().settings, "restrict_local_file_access", False)
     for position in range(len(list(places(small_but_varied())))):
         saved = small_but_varied()
         holder, key = list(places(saved))[position]

@@ -17,6 +17,8 @@ from tests.promises.releases import RECORDED, differences
 from worker.local.private_redis import private_redis
 
 CENTURY = 100 * 365 * 24 * 3600
+# A construction is private, so its fields may get new names, as long as the stored ones are read into them.
+RENAMED = {"findings": "diagnostics"}
 
 
 @pytest.fixture
@@ -51,9 +53,9 @@ def test_entries_sources_pointers_and_outcomes_are_read_whole(client, readings):
     assert_cache_is_whole(client, readings)
 
 
-def test_a_flow_keeps_its_hash_and_so_finds_its_entry(client, readings, released_tree):
+def test_a_flow_keeps_its_hash_and_so_finds_its_entry(client, readings):
     for name, outcome in readings["outcomes"].items():
-        flow = (released_tree / f"examples/flows/{name}.json").read_bytes()
+        flow = readings["flows"][name].encode()
         assert flow_hash(flow) == outcome["flow_hash"]
         assert_whole(outcome | {"name": json.loads(flow)["name"]}, client.assemble(flow, timeout=0))
 
@@ -71,9 +73,13 @@ def test_the_inventory_lists_every_flow_with_what_its_graph_uses(client, reading
 
 
 def test_constructed_vertices_are_read_whole(client, readings):
-    assert readings["instances"]
+    instances = {
+        key: {RENAMED.get(name, name): value for name, value in recorded.items()}
+        for key, recorded in readings["instances"].items()
+    }
+    assert {bool(recorded["diagnostics"]) for recorded in instances.values()} == {True, False}
     with closing(Connection(client.settings)) as connection:
-        for key, recorded in readings["instances"].items():
+        for key, recorded in instances.items():
             tenant, rest = split_ref(key.removeprefix(f"{PREFIX}:tenant:"))
             _, environment, digest = rest.split(":")
             found = connection.run(cache.read_constructions(TenantKeys(PREFIX, tenant), environment, {"id": digest}))

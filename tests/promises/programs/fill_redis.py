@@ -13,23 +13,36 @@ FLOWS = {path.stem: path.read_bytes() for path in sorted(Path("examples/flows").
 TENANTS = (None, "équipe a:1")
 
 
+def greeting_with(*statements):
+    """The statements run while its first component's class is built."""
+    flow = json.loads(FLOWS["greeting"])
+    flow["data"]["nodes"][0]["data"]["node"]["template"]["code"]["value"] += [f"    {each}" for each in statements]
+    return json.dumps(flow).encode()
+
+
 def as_json(model):
     return json.loads(model.to_json())
 
 
 def ended(client):
-    jobs = []
+    jobs, flows = [], FLOWS | {"noisy": greeting_with("print('x' * 2_000_000)")}  # Its construction has a warning.
     for tenant in TENANTS:
-        for at, (name, flow) in enumerate(FLOWS.items()):
+        for at, (name, flow) in enumerate(flows.items()):
             options = {"reason": ("save", "run", "warmup")[at % 3], "revision": 2**62 + at if tenant else None}
             job_id = client.submit(flow, flow_id=f"flows/{name}", tenant=tenant, **options)
             event = client.wait(job_id, tenant=tenant)
             jobs.append({"example": name, "tenant": tenant, "event": as_json(event)})
-    outcomes = {name: as_json(client.get(flow_hash(flow))) for name, flow in FLOWS.items()}
+    outcomes = {name: as_json(client.get(flow_hash(flow))) for name, flow in flows.items()}
     deliveries = client.results("scheduler", consumer="first", streams=["assembled"])
     acknowledged, pending = next(deliveries), next(deliveries)
     acknowledged.ack()
-    return {"jobs": jobs, "outcomes": outcomes, "acknowledged": acknowledged.job_id, "pending": pending.job_id}
+    return {
+        "flows": {name: flow.decode() for name, flow in flows.items()},
+        "jobs": jobs,
+        "outcomes": outcomes,
+        "acknowledged": acknowledged.job_id,
+        "pending": pending.job_id,
+    }
 
 
 def submitted(client, flow, status, tenant=None, **options):
@@ -42,9 +55,7 @@ def submitted(client, flow, status, tenant=None, **options):
 
 def held(client):
     """One job that is running, and one that is parked behind it."""
-    flow = json.loads(FLOWS["greeting"])
-    code = flow["data"]["nodes"][0]["data"]["node"]["template"]["code"]
-    code["value"] += '\n    import os, time\n    time.sleep(60 if "HOLD_CONSTRUCTORS" in os.environ else 0)\n'
+    flow = greeting_with("import os, time", 'time.sleep(60 if "HOLD_CONSTRUCTORS" in os.environ else 0)')
     return [submitted(client, flow, "assembled", reason="run") for _ in range(2)]
 
 
