@@ -1,1 +1,1 @@
-"""The two ways from Langflow to the queue: a plugin that sees saves, and its REST API for what that missed."""
+"""Our plugin for Langflow (`plugin.py` puts its parts together), and a reader of Langflow's REST API for `warm`."""

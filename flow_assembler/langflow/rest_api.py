@@ -1,5 +1,6 @@
 """Reads one user's flows from a Langflow server."""
 
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -15,6 +16,9 @@ from flow_assembler.model.errors import ArgumentError, FlowError, LangflowError,
 from flow_assembler.settings import Settings, env_name
 
 _TIMEOUT_SECONDS = 30
+_BUSY = (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.SERVICE_UNAVAILABLE)
+_PAUSES_SECONDS = (0.5, 1, 2, 4, 8, 16, 32)
+_LONGEST_PAUSE_SECONDS = 60
 
 T = TypeVar("T")
 
@@ -37,14 +41,23 @@ class Fetched(NamedTuple):
     at: datetime  # By the server's clock.
 
 
-class _User(BaseModel):
+class User(BaseModel):
     id: UUID
+    is_superuser: bool = False
+
+
+class Config(BaseModel):
+    """The parts of Langflow's policy that workers know nothing of. Older releases do not tell all of them."""
+
+    custom_component_admin_only: bool = False
+    blocked_component_types: tuple[str, ...] = ()
 
 
 class _Reply(NamedTuple):
     status: int
     body: bytes
     at: datetime
+    retry_after: int
 
 
 class LangflowServer:
@@ -60,8 +73,11 @@ class LangflowServer:
     def close(self) -> None:
         self._http.close()
 
-    def owner(self) -> UUID:
-        return self._read(_User, self._get("users/whoami")).id
+    def owner(self) -> User:
+        return self._read(User, self._get("users/whoami"))
+
+    def config(self) -> Config:
+        return self._read(Config, self._get("config"))
 
     def headers(self) -> list[Header]:
         listed = self._read(list[Header], self._get("flows/", header_flows="true", remove_example_flows="true"))
@@ -76,9 +92,22 @@ class LangflowServer:
             saved = self._read(_Saved, reply)
             return Fetched(saved, reply.body, reply.at) if saved.data else None
         except LangflowError as error:
+            if _is_about_the_key(reply):
+                raise
             raise FlowError(diagnose("unreadable-file", f"The flow cannot be read: {error}")) from None
 
     def _get(self, path: str, **query: str) -> _Reply:
+        for pause in (*_PAUSES_SECONDS, None):
+            reply = self._get_once(path, query)
+            if reply.status not in _BUSY:
+                return reply
+            if pause:
+                time.sleep(min(reply.retry_after or pause, _LONGEST_PAUSE_SECONDS))
+        raise LangflowError(
+            f"{self._name} is busy: it answered {len(_PAUSES_SECONDS) + 1} tries with status {reply.status}."
+        )
+
+    def _get_once(self, path: str, query: dict[str, str]) -> _Reply:
         try:
             with self._http.stream("GET", f"api/v1/{path}", params=query) as response:
                 body = bytearray()
@@ -87,11 +116,14 @@ class LangflowServer:
                     limits.enforce("max_flow_bytes", len(body), self._settings)
         except httpx.HTTPError as error:
             raise LangflowError(f"{self._name} does not answer: {str(error) or type(error).__name__}.") from None
-        if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
-            raise LangflowError(f"{self._name} wants a valid API key. Set {env_name('langflow_api_key')}.")
-        return _Reply(response.status_code, bytes(body), _clock(response))
+        retry_after = response.headers.get("retry-after", "")
+        return _Reply(
+            response.status_code, bytes(body), _clock(response), int(retry_after[:9]) if retry_after.isdecimal() else 0
+        )
 
     def _read(self, shape: type[T], reply: _Reply) -> T:
+        if reply.status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            raise LangflowError(f"{self._name} answered with status {reply.status}. {self._why_refused(reply)}")
         if reply.status != httpx.codes.OK:
             hint = " Give the address that it redirects to." if httpx.codes.is_redirect(reply.status) else ""
             raise LangflowError(f"{self._name} answered with status {reply.status}.{hint}")
@@ -99,6 +131,20 @@ class LangflowServer:
             return TypeAdapter(shape).validate_json(reply.body)
         except ValidationError:
             raise LangflowError(f"{self._name} does not answer as Langflow's API does. Check the address.") from None
+
+    def _why_refused(self, reply: _Reply) -> str:
+        key = env_name("langflow_api_key")
+        if "x-api-key" not in self._http.headers:
+            return f"It wants a valid API key. Set {key}."
+        if _is_about_the_key(reply):
+            return f"It wants a valid API key, and the one in {key} is wrong, expired or an inactive user's."
+        return f"The user whose key is in {key} may not read this, or a proxy in front of Langflow forbids it."
+
+
+def _is_about_the_key(reply: _Reply) -> bool:
+    """Langflow answers 403 both to a wrong key and to a right one that may not do this."""
+    is_forbidden = reply.status == httpx.codes.FORBIDDEN
+    return reply.status == httpx.codes.UNAUTHORIZED or (is_forbidden and b"api key" in reply.body.lower())
 
 
 def _parse(url: str) -> httpx.URL:

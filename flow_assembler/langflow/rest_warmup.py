@@ -2,26 +2,61 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from uuid import UUID
 
+from flow_assembler.assembly import assemble
 from flow_assembler.client.warmup import Order, hash_of, look_up
 from flow_assembler.flows.files import FlowFile
-from flow_assembler.langflow.rest_api import Fetched, Header, LangflowServer
+from flow_assembler.langflow.rest_api import Config, Fetched, Header, LangflowServer, User
 from flow_assembler.langflow.revisions import SECOND, end_of_second, revision_at, start_of_second
+from flow_assembler.model.diagnostics import quote, shorten
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome
+from flow_assembler.settings import Settings
 from flow_assembler.store import fetches, jobs
 from flow_assembler.store.connections import Connection
 
 # A save takes its time before it commits. Until this much later, another may still turn up under the same second.
 _SETTLED_AFTER = 5 * SECOND
+POLICY_CODES = ("blocked-component", "custom-code-forbidden")
 
 
 def orders_for_server(server: LangflowServer, connection: Connection) -> tuple[int, Iterator[Order]]:
     """How many flows the key's owner has, and an order for each that is still there when its turn comes."""
     owner, headers = server.owner(), server.headers()
-    orders = (_unchanged(header, owner, connection) or _fetch(server, header, owner, connection) for header in headers)
-    return len(headers), filter(None, orders)
+    policy = _policy(server.config(), owner, connection.settings)
+    orders = (_unchanged(each, owner.id, connection) or _fetch(server, each, owner.id, connection) for each in headers)
+    return len(headers), (_titled(_under(policy, order)) for order in orders if order)
+
+
+def _policy(config: Config, owner: User, settings: Settings) -> Settings | None:
+    """Langflow's policy for this user in terms of ours, or None if it forbids nothing."""
+    is_restricted = config.custom_component_admin_only and not owner.is_superuser
+    changes = {
+        "allow_custom_components": not is_restricted,
+        "block_code_interpreter_components": is_restricted,
+        "substitute_outdated_component_code": False,  # The worker would run the saved code.
+        "blocked_components": config.blocked_component_types,
+    }
+    return settings.model_copy(update=changes) if is_restricted or config.blocked_component_types else None
+
+
+def _under(policy: Settings | None, order: Order) -> Order:
+    """A flow that Langflow would refuse to its owner is reported, and not given to a worker."""
+    if policy and order.file.data:
+        for found in assemble(order.file.data, instantiate=False, settings=policy).diagnostics:
+            if found.code in POLICY_CODES:
+                message = f"Langflow's policy forbids {quote(found.vertex_id)} to this flow's owner."
+                hint = "A superuser has blocked the component, or LANGFLOW_CUSTOM_COMPONENT_ADMIN_ONLY is on."
+                fault = found.model_copy(update={"message": message, "hint": hint})
+                return Order(FlowFile(order.file.origin, order.file.name, fault=fault), order.tenant)
+    return order
+
+
+def _titled(order: Order) -> Order:
+    file = order.file
+    return order._replace(file=replace(file, title=f"{shorten(file.name)} ({file.origin})")) if file.name else order
 
 
 def _unchanged(header: Header, owner: UUID, connection: Connection) -> Order | None:

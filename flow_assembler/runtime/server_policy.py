@@ -26,9 +26,19 @@ class Rules(NamedTuple):
 
 
 class BuildRefusedError(Exception):
-    def __init__(self, message: str, *, by_catalog: bool) -> None:
-        super().__init__(message)
-        self.by_catalog = by_catalog
+    """Langflow gives its reason in words alone."""
+
+    @property
+    def by_catalog(self) -> bool:
+        return "catalog policy blocks" in self._reason
+
+    @property
+    def runs_its_input(self) -> bool:
+        return "code-execution components" in self._reason
+
+    @property
+    def _reason(self) -> str:
+        return ":".join(str(self).split(":")[:2])  # The components' names follow, and are the author's text.
 
 
 def rules_for(*, is_superuser: bool) -> Rules:
@@ -53,7 +63,6 @@ def permitted(data: Json, *, is_superuser: bool) -> Json:
     except flow_validation.CustomComponentValidationError as error:
         if str(error) == flow_validation.INITIALIZING_COMPONENT_TEMPLATES_MESSAGE:
             raise LangflowError("Langflow has not read its components yet.") from None
-        # The class for the catalog's refusals is missing from 1.11.
-        raise BuildRefusedError(str(error), by_catalog=type(error).__name__.startswith("Catalog")) from None
+        raise BuildRefusedError(str(error)) from None
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise BuildRefusedError("The flow is too malformed to be checked.", by_catalog=False) from None
+        raise BuildRefusedError("The flow is too malformed to be checked.") from None

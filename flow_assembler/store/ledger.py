@@ -8,10 +8,13 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from flow_assembler.model.base import Model
+from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import TenantKeys, langflow_key
 from flow_assembler.store.operations import Operation, ask, pairs, send
+
+_RANK_LENGTH = 38
 
 
 class Record(Model):
@@ -20,6 +23,7 @@ class Record(Model):
     rules: str = ""  # Names the policy that Langflow then had for the owner.
     job_id: str = ""
     submitted_at: float = 0
+    is_blank: bool = False  # The flow has no canvas, so there is no job.
 
 
 class Standing(NamedTuple):
@@ -42,7 +46,7 @@ class Ledger:
         return _records(dict(zip(flow_ids, stored, strict=True)))
 
     def read_all(self) -> Operation[dict[str, Record]]:
-        cursor, records = b"0", {}
+        cursor, records = b"0", dict[str, Record]()
         while True:
             cursor, found = yield from ask(("HSCAN", self._flows, cursor, "COUNT", 1000))
             records |= _records(pairs(found))
@@ -64,6 +68,15 @@ class Ledger:
             arguments += [keys.root, keys.latest(flow_id), record.job_id]
         replies = yield from ask(scripts.READ_STANDINGS(self._settings, *arguments))
         return {flow_id: _standing(*reply) for flow_id, reply in zip(records, replies, strict=True)}
+
+    def events(self, tenants: Mapping[str, str]) -> Operation[dict[str, Event]]:
+        """Each flow's latest event, for a mapping of flows to their tenants. No TTL is renewed."""
+        keys = [TenantKeys(self._settings.prefix, tenant).latest(flow_id) for flow_id, tenant in tenants.items()]
+        events = {}
+        for flow_id, pointer in zip(tenants, (yield from ask(("MGET", *keys))), strict=True):
+            with suppress(ValueError):
+                events[flow_id] = Event.from_json((pointer or b"")[_RANK_LENGTH:])
+        return events
 
     def request_pass(self) -> Operation[None]:
         yield from ask(("DEL", self._checked))

@@ -2,11 +2,14 @@
 
 import json
 import uuid
-from functools import cached_property
+from contextlib import contextmanager
+from functools import cached_property, partial
+from importlib.metadata import version
 
 import httpx
+import pytest
 
-from tests.harness.processes import BIN, LocalProcess, environment, free_port
+from tests.harness.processes import BIN, LocalProcess, environment, eventually, free_port
 from tests.support.builder import running
 
 PASSWORD = "a-password-for-tests"
@@ -27,6 +30,12 @@ _VARIABLES = {
     "LANGFLOW_MCP_COMPOSER_ENABLED": "false",
     "LANGFLOW_AGENTIC_EXPERIENCE": "false",
 }
+
+
+def since(*release):
+    """Marks a test of something that earlier releases of Langflow do not have."""
+    installed = tuple(map(int, version("lfx").split(".")[:2]))
+    return pytest.mark.skipif(installed < release, reason=f"Langflow has this since {release}")
 
 
 class Langflow(LocalProcess):
@@ -69,7 +78,12 @@ class Langflow(LocalProcess):
 
     def execute(self, statements):
         """Runs Python in the server's process, as a superuser's custom component."""
-        self.admin.call("POST", "custom_component", {"code": running(f"exec({statements!r}, {{}})")})
+        # Langflow runs a class's body several times.
+        mark = f"_{uuid.uuid4().hex}"
+        once = (
+            f"import sys\nif not hasattr(sys, {mark!r}):\n    setattr(sys, {mark!r}, 1)\n    exec({statements!r}, {{}})"
+        )
+        self.admin.call("POST", "custom_component", {"code": running(once)})
 
     def configure(self, **settings):
         """Changes Langflow's own settings, by their names in lower case, and so saves a restart."""
@@ -78,6 +92,15 @@ class Langflow(LocalProcess):
             f"for name, value in json.loads({json.dumps(settings)!r}).items():\n"
             "    setattr(get_settings_service().settings, name, value)"
         )
+
+    @contextmanager
+    def configured(self, **changes):
+        """For settings that are flags, and are otherwise at the opposite value."""
+        self.configure(**changes)
+        try:
+            yield
+        finally:
+            self.configure(**{name: not value for name, value in changes.items()})
 
     def fetches_of(self, flow_id):
         return self.logs().count(f"GET /api/v1/flows/{flow_id}")
@@ -107,6 +130,11 @@ class User:
 
     def save(self, flow_id, saved):
         return self.call("PATCH", f"flows/{flow_id}", {"data": saved["data"]})
+
+    def verdict(self, flow_id):
+        """Waits for the one on the flow's last save."""
+        ask = partial(self.call, "GET", f"flow-assembler/flows/{flow_id}")
+        return eventually(lambda: (verdict := ask())["current"] and verdict, interval=0.1)
 
     def run(self, flow_id, body=None, **query):
         """The response of `/run`, which takes an API key and no login."""

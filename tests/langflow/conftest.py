@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness.langflow import Langflow
 from tests.harness.model_server import ModelServer
-from tests.harness.servers import RedisServer, Worker
+from tests.harness.servers import LightWorker, RedisServer
 
 
 @pytest.fixture(scope="session")
@@ -17,8 +17,8 @@ def langflow_redis(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def langflow_worker(langflow_redis, tmp_path_factory):
-    with Worker(tmp_path_factory.mktemp("langflow-worker"), langflow_redis.url) as worker:
+def langflow_worker(langflow_redis, shared_fork_server, tmp_path_factory):
+    with LightWorker(tmp_path_factory.mktemp("langflow-worker"), langflow_redis.url, shared_fork_server) as worker:
         yield worker
 
 
@@ -45,3 +45,17 @@ def admin(langflow):
 def author(langflow):
     """An ordinary user, shared between tests. `langflow.add_user()` gives one with no flows."""
     return langflow.add_user("author")
+
+
+@pytest.fixture(scope="module")
+def few_flows(author):
+    """Deletes the author's flows, so that a test which has all flows assembled again has little to wait for."""
+    listed = author.call("GET", "flows/", params={"header_flows": True, "remove_example_flows": True})
+    author.call("DELETE", "flows/", [each["id"] for each in listed])
+
+
+@pytest.fixture
+def latest(langflow_redis):
+    """A flow's latest event, or None."""
+    with langflow_redis.client() as client:
+        yield lambda user, flow_id: client.latest(flow_id, tenant=user.id)

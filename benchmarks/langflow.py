@@ -1,0 +1,121 @@
+"""Real Langflow servers, one after another, each on a copy of one database."""
+
+import json
+import shutil
+import statistics
+import uuid
+from itertools import product
+
+import psutil
+
+from benchmarks.measuring import rig, timed
+from tests.harness.answers import answer_to
+from tests.harness.langflow import Langflow
+from tests.harness.model_server import ModelServer, starter_with_model
+from tests.harness.processes import eventually
+from tests.support.installed import starter_flows
+
+GOALS = {"Basic Prompting": 1.15, "Simple Agent": 1.35}
+REQUESTS = 100
+_WARM_UPS = 10
+
+# Runs in the server, with whichever loader it has. Its other threads and the collector's pauses count too.
+_TIME_BUILDS = """
+import json, time
+from lfx.graph import Graph
+means = {{}}
+for name, text in json.load(open({flows!r})).items():
+    try:
+        Graph.from_payload(json.loads(text)["data"])
+    except Exception:
+        continue
+    payloads = [json.loads(text)["data"] for _ in range(5)]
+    start = time.process_time()
+    for payload in payloads:
+        Graph.from_payload(payload)
+    means[name] = (time.process_time() - start) * 200
+json.dump(means, open({result!r}, "w"))
+"""
+
+
+def langflow(report):
+    """Langflow's own /run: stock, stock with its warm registry, and with the plugin. Mean CPU of the server."""
+    with rig() as servers, ModelServer() as model:
+        servers.start_worker()
+        seed, url = servers.folder / "seed", servers.server.url
+        with Langflow(seed, url, variables=model.variables) as first:
+            flows = {name: first.admin.create(starter_with_model(name)) for name in GOALS}
+            for flow_id in flows.values():
+                first.admin.verdict(flow_id)
+                _run(first.admin, flow_id)
+            key = first.admin.key
+
+        def measured(name, redis_url=None, **variables):
+            folder = shutil.copytree(seed, servers.folder / name)
+            with Langflow(folder, redis_url, variables=model.variables | variables) as server:
+                server.admin.key = key
+                return _measure(server, flows)
+
+        stock, ours = measured("stock"), measured("ours", url)
+        registry = measured("registry", LANGFLOW_WARM_REGISTRY_ENABLED="true")
+
+    ratios = [stock["builds"][name] / each for name, each in ours["builds"].items()]
+    medians = (statistics.median(each["builds"].values()) for each in (ours, stock))
+    report.speedup(
+        f"Langflow builds a graph (median of {len(ratios)} starter flows)", statistics.median(ratios), *medians, 5
+    )
+    for name, least in GOALS.items():
+        theirs, our_cpu = stock[name]["cpu"], ours[name]["cpu"]
+        value = f"{theirs / our_cpu:.2f}x ({our_cpu:.0f} ms, stock {theirs:.0f} ms)"
+        report.goal(f"/run of {name}", value, f">= {least}x", theirs / our_cpu >= least)
+        report.figure(
+            "  stock with its warm registry", f"{theirs / registry[name]['cpu']:.2f}x ({registry[name]['cpu']:.0f} ms)"
+        )
+        is_equal = ours[name]["answers"] == stock[name]["answers"]
+        report.goal(
+            "  answers, streamed and not, with tweaks and without",
+            "equal" if is_equal else "unequal",
+            "equal",
+            is_equal,
+        )
+        first_run = ours[name]["first"] / ours[name]["later"]
+        report.goal("  first run after a restart, to later ones", _first_run(ours[name]), "<= 1.5x", first_run <= 1.5)
+        report.figure("  the same in stock Langflow", _first_run(stock[name]))
+
+
+def _first_run(figures):
+    return f"{figures['first'] / figures['later']:.1f}x ({figures['first']:,.0f} ms, later {figures['later']:.0f} ms)"
+
+
+def _measure(server, flows):
+    process, user = psutil.Process(server.process.pid), server.admin
+    wait_until_idle(process)
+    figures = {name: {"first": timed(_run, user, flow_id)[0]} for name, flow_id in flows.items()}
+    for name, flow_id in flows.items():
+        for _ in range(_WARM_UPS):
+            _run(user, flow_id)
+        before = cpu_seconds(process)
+        figures[name]["later"] = statistics.mean(timed(_run, user, flow_id)[0] for _ in range(REQUESTS))
+        figures[name]["cpu"] = (cpu_seconds(process) - before) * 1000 / REQUESTS
+        bodies = [{"input_value": "Hello"} | tweaks for tweaks in ({}, {"tweaks": {"sender_name": "Tweaked"}})]
+        figures[name]["answers"] = [
+            answer_to(user, flow_id, body, stream=stream) for body, stream in product(bodies, (False, True))
+        ]
+    given, result = server.folder / "starters.json", server.folder / "builds.json"
+    given.write_text(json.dumps({name: bytes(data).decode() for name, data in starter_flows().items()}))
+    server.execute(_TIME_BUILDS.format(flows=str(given), result=str(result)))
+    return figures | {"builds": json.loads(result.read_text())}
+
+
+def _run(user, flow_id):
+    response = user.run(flow_id, {"input_value": "Hello", "session_id": str(uuid.uuid4())})
+    assert "You said: Hello" in response.text, response.text[:2000]
+
+
+def cpu_seconds(process):
+    return sum(process.cpu_times()[:2])
+
+
+def wait_until_idle(process):
+    """Langflow goes on loading after it has opened its port, and so does the plugin."""
+    eventually(lambda: process.cpu_percent(3) < 3, 300)

@@ -1,0 +1,60 @@
+"""A flow as its author sees it in the editor: groups are not expanded, and any JSON may stand anywhere."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from flow_assembler.flows.reading import inner_flow
+from flow_assembler.model.graph import Json
+from flow_assembler.pipeline.nodes import node_id
+
+
+class CanvasNode(NamedTuple):
+    id: str
+    saved: Json
+    top_level: "CanvasNode | None"  # The outermost group that holds it.
+
+    @property
+    def name(self) -> str:
+        return _text(self.saved, "data", "node", "display_name") or self.id
+
+    @property
+    def is_group(self) -> bool:
+        return inner_flow(self.saved) is not None
+
+    @property
+    def fields(self) -> dict[str, Json]:
+        template = _at(self.saved, "data", "node", "template")
+        entries = template.items() if isinstance(template, dict) else ()
+        return {name: field for name, field in entries if isinstance(field, dict)}
+
+    def field_name(self, name: str) -> str:
+        return _text(self.fields, name, "display_name") or name
+
+
+def nodes_of(canvas: Any, top_level: CanvasNode | None = None) -> Iterator[CanvasNode]:
+    """Each component and group, those inside groups too. Notes are left out."""
+    for saved in _list(canvas, "nodes"):
+        if (found := node_id(saved)) and saved.get("type") != "noteNode":
+            yield (node := CanvasNode(found, saved, top_level))
+            yield from nodes_of(inner_flow(saved), top_level or node)
+
+
+def edges_of(canvas: Any) -> Iterator[tuple[str, str]]:
+    """Those of the top level."""
+    for edge in _list(canvas, "edges"):
+        if (source := _text(edge, "source")) and (target := _text(edge, "target")):
+            yield source, target
+
+
+def _at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _text(value: Any, *path: str) -> str:
+    return found if isinstance(found := _at(value, *path), str) else ""
+
+
+def _list(value: Any, key: str) -> list[Any]:
+    return found if isinstance(found := _at(value, key), list) else []

@@ -1,0 +1,112 @@
+"""Brings Redis in line with one row of Langflow's database: submits the flow as it now stands, or drops it."""
+
+import time
+from functools import cached_property
+from typing import NamedTuple
+
+from flow_assembler.flows.reading import read_flow, to_bytes
+from flow_assembler.langflow import database
+from flow_assembler.langflow.database import Database, Header
+from flow_assembler.langflow.listener import Change
+from flow_assembler.langflow.refusals import refusal_of
+from flow_assembler.model.base import to_json
+from flow_assembler.model.errors import FlowError
+from flow_assembler.model.outcomes import Outcome, Reason
+from flow_assembler.runtime import server_policy
+from flow_assembler.settings import Settings
+from flow_assembler.store import jobs, removal
+from flow_assembler.store.connections import Connection
+from flow_assembler.store.ledger import Ledger, Record
+
+
+class Submitted(NamedTuple):
+    record: Record
+    size: int
+
+
+def describes(record: Record, header: Header) -> bool:
+    """Whether the record is of the flow as it stands, under the policy that holds now."""
+    rules = server_policy.rules_for(is_superuser=header.owner_is_superuser).name
+    is_same_save = (record.tenant, record.revision) == (header.owner, header.revision)
+    return is_same_save and (record.is_blank or record.rules == rules)
+
+
+class Mirror:
+    def __init__(self, settings: Settings, langflow_database: Database) -> None:
+        self.settings, self.database = settings, langflow_database
+        self.run = Connection(settings, patience=0).run
+        # A copy of a dropped flow has the same hash, and so has lost its entry too. The reconciler looks for those.
+        self.tenants_with_drops: set[str] = set()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.settings, self.database.run(database.install_id()))
+
+    def apply(self, change: Change, job_id: str) -> None:
+        if change.table == "flow":
+            self.update(change.id, job_id, "save")
+        elif self.database.run(database.has_user(change.id)):
+            self.run(self.ledger.request_pass())  # The user's role has changed, and with it the policy.
+        else:
+            self.run(removal.drop_tenant(self.settings, change.id))
+
+    def update(self, flow_id: str, job_id: str, reason: Reason, outranking: int = 0) -> Submitted | None:
+        """`outranking` is a revision that was in Redis before this call, and that the row is to replace."""
+        # The row is read last, so it is at least as new as anything that another process has recorded.
+        record = self.run(self.ledger.read([flow_id])).get(flow_id)
+        standing = record and self.run(self.ledger.standings({flow_id: record}))[flow_id]
+        row = self.database.run(database.read_flow(flow_id))
+        if record and not (row and row.canvas and row.header.owner == record.tenant):
+            self._drop(flow_id, record.tenant)
+        if not row:
+            return None
+        header = row.header
+        if not row.canvas:
+            self.run(self.ledger.write({flow_id: Record(tenant=header.owner, revision=header.revision, is_blank=True)}))
+            return None
+        if record and standing and header.revision <= record.revision:  # An import keeps its file's time.
+            outranking = max(outranking, record.revision, standing.revision or 0)
+
+        rules = server_policy.rules_for(is_superuser=header.owner_is_superuser)
+        payload, refusal = self._under(rules, header, row.canvas)
+        revision = max(header.revision, outranking)
+        self.run(
+            jobs.submit(
+                self.settings,
+                payload,
+                header.owner,
+                flow_id=flow_id,
+                revision=revision,
+                reason=reason,
+                job_id=job_id,
+                refusal=refusal,
+            )
+        )
+        record = Record(
+            tenant=header.owner, revision=header.revision, rules=rules.name, job_id=job_id, submitted_at=time.time()
+        )
+        self.run(self.ledger.write({flow_id: record}))
+        return Submitted(record, len(payload))
+
+    def _under(self, rules: server_policy.Rules, header: Header, canvas: str) -> tuple[bytes, Outcome | None]:
+        """What a worker may be given, and the refusal if that is not the flow."""
+        try:
+            payload = to_bytes(f'{{"name":{to_json(header.name).decode()},"data":{canvas}}}', self.settings)
+            if not any(rules):
+                return payload, None
+            saved = read_flow(payload, self.settings)
+            data = {"nodes": saved.nodes, "edges": saved.edges}
+            self.database.run(server_policy.load_registry())
+            try:
+                data = server_policy.permitted(data, is_superuser=header.owner_is_superuser)
+                return to_bytes({"name": header.name, "data": data}, self.settings), None
+            except server_policy.BuildRefusedError as error:
+                refusal = refusal_of(data, error, rules, self.settings)
+        except FlowError as error:
+            refusal = Outcome.from_diagnostics([error.diagnostic])
+        return to_json({"name": header.name, "data": {"nodes": [], "edges": []}}), refusal
+
+    def _drop(self, flow_id: str, tenant: str) -> None:
+        self.run(removal.drop_latest(self.settings, flow_id, tenant))
+        self.run(self.ledger.remove(flow_id))
+        self.tenants_with_drops.add(tenant)

@@ -1,0 +1,77 @@
+"""Renders the templates. Jinja escapes every value, and the pages may run no script and load nothing."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Any
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from flow_assembler.flows.reading import parse, to_bytes
+from flow_assembler.langflow.canvas import edges_of, nodes_of
+from flow_assembler.langflow.database import Header, SavedRow
+from flow_assembler.langflow.page import picture
+from flow_assembler.langflow.page.listing import LABELS, Filter, condition_of, list_flows
+from flow_assembler.langflow.page.locating import locate
+from flow_assembler.langflow.revisions import SECOND
+from flow_assembler.langflow.verdicts import Verdicts
+from flow_assembler.model.errors import FlowError
+from flow_assembler.settings import Settings
+
+PREFIX = "/api/v1/flow-assembler"
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'",
+    "Cache-Control": "no-store",
+}
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals |= {"labels": LABELS, "box_width": picture.BOX_WIDTH, "box_height": picture.BOX_HEIGHT}
+_templates.filters["moment"] = lambda revision: f"{datetime.fromtimestamp(revision // SECOND, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def flows(
+    request: Request, headers: Sequence[Header], verdicts: Verdicts, wanted: Filter, is_superuser: bool
+) -> HTMLResponse:
+    listing = list_flows(headers, verdicts.by_flow, wanted)
+    values = {"listing": listing, "wanted": wanted, "has_flows": bool(headers), "is_superuser": is_superuser}
+    return _render(request, "flows.html", HTTPStatus.OK, workers=verdicts.workers, **values)
+
+
+def flow(request: Request, row: SavedRow, verdicts: Verdicts, settings: Settings, is_own: bool) -> HTMLResponse:
+    verdict = verdicts.by_flow[row.header.flow_id]
+    try:
+        canvas = parse(to_bytes(row.canvas or "{}", settings), settings)
+    except FlowError:  # The verdict says why.
+        canvas = None
+    nodes = {node.id: node for node in nodes_of(canvas)}
+    faults = list(locate(verdict, nodes))
+    return _render(
+        request,
+        "flow.html",
+        header=row.header,
+        verdict=verdict,
+        condition=condition_of(verdict),
+        faults=faults,
+        picture=picture.Picture(nodes, edges_of(canvas), faults) if nodes else None,
+        workers=verdicts.workers,
+        is_own=is_own,
+    )
+
+
+def refusal(request: Request, status: int, message: str | None = None) -> HTMLResponse:
+    needs_login = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+    return _render(request, "refusal.html", status, needs_login=needs_login, message=message)
+
+
+def _render(request: Request, template: str, status: int = HTTPStatus.OK, **values: Any) -> HTMLResponse:
+    root = request.scope.get("root_path", "").rstrip("/")
+    html = _templates.get_template(template).render(langflow=root, home=f"{root}{PREFIX}/", **values)
+    return HTMLResponse(html.encode(errors="replace"), status, _HEADERS)

@@ -1,0 +1,49 @@
+"""The verdict on a flow that Langflow's policy forbids to its owner. Such a flow never reaches a worker."""
+
+from flow_assembler.assembly import assemble
+from flow_assembler.langflow.canvas import CanvasNode, nodes_of
+from flow_assembler.langflow.rest_warmup import POLICY_CODES
+from flow_assembler.model.diagnostics import Diagnostic, diagnose, label
+from flow_assembler.model.graph import Json
+from flow_assembler.model.outcomes import Outcome
+from flow_assembler.runtime.server_policy import BuildRefusedError, Rules, permitted
+from flow_assembler.settings import Settings
+
+_MOST_EXPLAINED = 100
+
+
+def refusal_of(canvas: Json, error: BuildRefusedError, rules: Rules, settings: Settings) -> Outcome:
+    """Names each component that is refused, and adds the faults that show without running any code."""
+    found: list[Diagnostic] = []
+    for node in nodes_of(canvas):
+        if not node.is_group and len(found) < _MOST_EXPLAINED:
+            try:
+                # Langflow names no node in a way that a program could read, so it is asked about each alone.
+                permitted({"nodes": [node.saved], "edges": []}, is_superuser=not rules.admin_only)
+            except BuildRefusedError as own:
+                found.append(_explain(node, own, rules))
+    checked = assemble(canvas, instantiate=False, settings=settings)
+    others = [each for each in checked.diagnostics if each.code not in POLICY_CODES]
+    return Outcome.from_diagnostics([*(found or [_explain(None, error, rules)]), *others], uses=checked.uses)
+
+
+def _explain(node: CanvasNode | None, error: BuildRefusedError, rules: Rules) -> Diagnostic:
+    subject = label(node.name, node.id) if node else "A part of this flow"
+    if error.by_catalog:
+        code, cause = "blocked-component", "is blocked by Langflow's catalog policy"
+        hint = "Remove it, or ask a superuser to allow it."
+    elif error.runs_its_input:
+        variable = "BLOCK_CODE_INTERPRETER_COMPONENTS" if rules.interpreters_blocked else "CUSTOM_COMPONENT_ADMIN_ONLY"
+        code, cause = "blocked-component", f"runs code that it is given, which LANGFLOW_{variable} forbids"
+        hint = "Remove it, or ask the operator."
+    else:
+        why = (
+            "custom components are off (LANGFLOW_ALLOW_CUSTOM_COMPONENTS)"
+            if rules.custom_components_off
+            else "only a superuser may run custom code (LANGFLOW_CUSTOM_COMPONENT_ADMIN_ONLY)"
+        )
+        code, cause = "custom-code-forbidden", f"holds code that Langflow does not ship, and {why}"
+        hint = "If it is one of Langflow's components, update it in the editor. Otherwise use one of those."
+        if not (rules.custom_components_off or rules.admin_only):
+            code, cause, hint = "blocked-component", "cannot be checked against Langflow's policy", "Add it again."
+    return diagnose(code, f"{subject} {cause}.", hint, vertex_id=node and node.id)

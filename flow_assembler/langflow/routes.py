@@ -1,0 +1,77 @@
+"""The routes that show authors their verdicts, under Langflow's login and its rule for who may read a flow."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.routing import APIRoute
+from langflow.api.utils import CurrentActiveUser, DbSession
+from langflow.api.v1.authz_route_dependencies import get_authorized_flow_for_read
+
+from flow_assembler.langflow import database
+from flow_assembler.langflow.database import SavedRow
+from flow_assembler.langflow.page import views
+from flow_assembler.langflow.page.listing import Filter
+from flow_assembler.langflow.service import Service
+from flow_assembler.langflow.verdicts import Verdict
+from flow_assembler.model.errors import UnavailableError
+
+# Our errors name Redis's address, which is not an author's business.
+_NO_REDIS = "flow-assembler cannot reach its Redis, so it cannot show verdicts. Flows still save and run."
+
+
+async def _readable_flow(flow_id: UUID, user: CurrentActiveUser, session: DbSession) -> SavedRow:
+    if not user.is_superuser:
+        await get_authorized_flow_for_read(flow_id, user, session)
+    if row := await database.read_flow(str(flow_id)):
+        return row
+    raise HTTPException(HTTPStatus.NOT_FOUND, "Flow not found")
+
+
+ReadableFlow = Annotated[SavedRow, Depends(_readable_flow)]
+
+
+class _PageRoute(APIRoute):
+    """Answers a refusal with a page too, since a person reads it."""
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
+
+        async def handle_as_page(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except HTTPException as refusal:
+                return views.refusal(request, refusal.status_code)
+            except UnavailableError:
+                return views.refusal(request, HTTPStatus.SERVICE_UNAVAILABLE, _NO_REDIS)
+
+        return handle_as_page
+
+
+def build_router(service: Service) -> APIRouter:
+    router = APIRouter(prefix=views.PREFIX, tags=["flow-assembler"], lifespan=service.lifespan)
+
+    @router.get("/flows/{flow_id}")
+    async def read_verdict(row: ReadableFlow) -> Verdict:
+        try:
+            return (await service.verdicts([row.header])).by_flow[row.header.flow_id]
+        except UnavailableError:
+            raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, _NO_REDIS) from None
+
+    async def list_page(request: Request, user: CurrentActiveUser, wanted: Annotated[Filter, Query()]) -> Response:
+        wanted = wanted.model_copy(update={"everyone": wanted.everyone and user.is_superuser})
+        headers = await database.read_headers(None if wanted.everyone else str(user.id))
+        verdicts = await service.verdicts(headers)
+        return await asyncio.to_thread(views.flows, request, headers, verdicts, wanted, user.is_superuser)
+
+    async def flow_page(request: Request, user: CurrentActiveUser, row: ReadableFlow) -> Response:
+        verdicts = await service.verdicts([row.header])
+        is_own = row.header.owner == str(user.id)
+        return await asyncio.to_thread(views.flow, request, row, verdicts, service.settings, is_own)
+
+    for path, page in (("/", list_page), ("/flows/{flow_id}/page", flow_page)):
+        router.add_api_route(path, page, methods=["GET"], include_in_schema=False, route_class_override=_PageRoute)
+    return router

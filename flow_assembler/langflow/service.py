@@ -1,0 +1,52 @@
+"""The plugin's threads in one Langflow process. They start with the server, and so after any fork."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from sqlalchemy.orm import Session
+
+from flow_assembler.langflow.database import Database, Header
+from flow_assembler.langflow.listener import ChangeListener
+from flow_assembler.langflow.mirror import Mirror
+from flow_assembler.langflow.outbox import Outbox
+from flow_assembler.langflow.reconciler import Reconciler
+from flow_assembler.langflow.verdicts import Verdicts, read_verdicts
+from flow_assembler.settings import Settings
+
+_GRACE_AT_EXIT_SECONDS = 2
+
+
+class Service:
+    def __init__(self, settings: Settings, *, has_quick_builds: bool) -> None:
+        self.settings, self._has_quick_builds = settings, has_quick_builds
+
+    @asynccontextmanager
+    async def lifespan(self, _app: object) -> AsyncIterator[None]:
+        """Runs inside Langflow's own, so its database is there. What it wrote before, the first pass finds."""
+        stopping = threading.Event()
+        self._mirror = Mirror(self.settings, Database())
+        reconciler = Reconciler(self._mirror, stopping)
+        self._outbox = Outbox(self._mirror.apply, self.settings.plugin_retry_seconds, reconciler.request_pass)
+        listener = ChangeListener(self._outbox.put)
+        listener.listen(Session)
+        reconciling = threading.Thread(target=reconciler.work, name="flow-assembler-reconciler", daemon=True)
+        reconciling.start()
+        if self._has_quick_builds:
+            from flow_assembler.langflow.warmer import Warmer  # It imports private parts of lfx.
+
+            warmer = Warmer(self.settings, stopping)
+            threading.Thread(target=warmer.work, name="flow-assembler-warmer", daemon=True).start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            listener.stop(Session)
+            await asyncio.gather(
+                asyncio.to_thread(self._outbox.drain, _GRACE_AT_EXIT_SECONDS),
+                asyncio.to_thread(reconciling.join, _GRACE_AT_EXIT_SECONDS),
+            )
+
+    async def verdicts(self, headers: Sequence[Header]) -> Verdicts:
+        return await asyncio.to_thread(read_verdicts, headers, self._mirror, self._outbox)

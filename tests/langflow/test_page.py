@@ -1,0 +1,112 @@
+"""The verdict's route and the pages, under Langflow's login."""
+
+import uuid
+
+import httpx
+import pytest
+
+from tests.harness.browser import logged_in
+from tests.support.builder import FIRST_FREE_LINE, chain, edge, field, flow, group, node, running
+
+HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}"
+SECRET = "hunter2-hunter2"
+HOME = "/api/v1/flow-assembler/"
+
+
+@pytest.fixture(scope="module")
+def reader(langflow):
+    return langflow.add_user()
+
+
+@pytest.fixture(scope="module")
+def flows(reader):
+    code = running(f"key = {SECRET!r}\nsize = int({HOSTILE!r})")
+    faulty = node("Faulty-a", code=code, fields={"key": field(SECRET, password=True)}, display_name=HOSTILE)
+    saved = {
+        "broken": flow([node("Start-a"), faulty], [edge("Start-a", "Faulty-a")], name=f"Broken {HOSTILE}"),
+        "warned": flow(
+            [node("Step-a", fields={"text": field(required=True, display_name="Your text")})], name="Warned"
+        ),
+        "fine": chain(3) | {"name": "Fine " + "long" * 40},
+    }
+    ids = {name: reader.create(each) for name, each in saved.items()}
+    for flow_id in ids.values():
+        reader.verdict(flow_id)
+    return ids
+
+
+def test_the_verdict_is_json_with_the_diagnostics(reader, flows):
+    verdict = reader.call("GET", f"flow-assembler/flows/{flows['broken']}")
+    assert [verdict[key] for key in ("status", "runnable", "current", "pending")] == ["rejected", False, True, False]
+    found = verdict["diagnostics"][0]
+    assert (found["code"], found["vertex_id"], found["line"]) == ("component-error", "Faulty-a", FIRST_FREE_LINE + 1)
+
+
+@pytest.mark.parametrize("page", ["", "/page"])
+def test_only_the_owner_and_a_superuser_may_read_it(page, langflow, reader, author, admin, flows):
+    path = f"flow-assembler/flows/{flows['broken']}{page}"
+    assert [user.http.get(path).status_code for user in (reader, admin, author)] == [200, 200, 404]
+    assert author.http.get(path).text == author.http.get(f"flow-assembler/flows/{uuid.uuid4()}{page}").text
+    assert httpx.get(f"{langflow.url}/api/v1/{path}", trust_env=False).status_code in (401, 403)
+
+
+def test_only_a_superuser_can_list_other_users_flows(langflow, reader, author, admin, flows):
+    def is_listed(user, **query):
+        return flows["warned"] in user.http.get("flow-assembler/", params=query).raise_for_status().text
+
+    assert (is_listed(admin), is_listed(admin, everyone=True, q=reader.name)) == (False, True)
+    assert not is_listed(author, everyone=True)
+    assert "log in" in httpx.get(langflow.url + HOME, trust_env=False).text
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"nodes": [], "edges": []},
+        {"nodes": [7, {"id": "a"}, {"id": "b", "data": {"node": []}}], "edges": [None, {"source": "a", "target": "b"}]},
+        flow([node("A-a"), node("B-a")], [edge("A-a", "B-a"), edge("B-a", "A-a"), edge("A-a", "A-a")])["data"],
+        flow([group("Group-a", [node("A-a", code="1 +")])])["data"],
+        chain(70)["data"],
+    ],
+)
+def test_any_canvas_has_a_page(data, author):
+    flow_id = author.create({"name": uuid.uuid4().hex, "data": data})
+    verdict = author.verdict(flow_id)
+    page = author.http.get(f"flow-assembler/flows/{flow_id}/page").raise_for_status().text
+    assert page.count('<li id="fault-') == len(verdict["diagnostics"])
+    author.call("DELETE", f"flows/{flow_id}")
+
+
+def test_an_author_finds_a_fault_in_a_browser(langflow, reader, flows):
+    with logged_in(langflow, reader.name) as page:
+        page.goto(HOME)
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        assert page.locator(".flows .badge").all_inner_texts() == ["Broken", "Warnings", "Fine"]
+
+        page.get_by_label("Filter").fill("required-input")
+        page.get_by_role("button", name="Filter").click()
+        page.wait_for_url("**/?q=required-input")
+        page.locator(".flows a").click()
+        page.wait_for_url("**/page")
+        assert "Your text" in page.locator(".faults dl").first.inner_text()
+
+        page.goto(HOME)
+        page.get_by_role("link", name=f"Broken {HOSTILE}").click()
+        page.wait_for_url("**/page")
+        assert HOSTILE in page.locator(".message").first.inner_text()
+        assert page.locator("pre .faulty").inner_text() == f"{FIRST_FREE_LINE + 1}    size = int({HOSTILE!r})"
+        assert (page.locator("img").count(), SECRET in page.content()) == (0, False)
+        assert page.locator("svg:visible .box").count() == 2
+        assert page.locator("svg:visible .box.error title").all_text_contents() == [HOSTILE]
+        assert page.get_by_role("link", name="Open in the editor").get_attribute("href") == f"/flow/{flows['broken']}"
+
+        background = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
+        assert min(page.evaluate(background)) > 200
+        page.emulate_media(color_scheme="dark")
+        page.set_viewport_size({"width": 360, "height": 700})
+        for url in (page.url, HOME):
+            page.goto(url)
+            assert max(page.evaluate(background)) < 50
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert all(url.startswith(langflow.url + HOME) for url in requested)
