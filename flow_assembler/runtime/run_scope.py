@@ -66,9 +66,11 @@ class RunScope:
             changes["allow_custom_components"] = False
         if self.settings.block_code_interpreter_components:
             changes["block_code_interpreter_components"] = True
+        if self.settings.restrict_local_file_access:
+            changes["restrict_local_file_access"] = True
         # A restricted lfx opens files only under its `config_dir`.
-        stores_files = shared.settings.restrict_local_file_access and not has_service(ServiceType.STORAGE_SERVICE)
-        if stores_files and self.settings.storage_root:
+        is_restricted = self.settings.restrict_local_file_access or shared.settings.restrict_local_file_access
+        if is_restricted and self.settings.storage_root and not has_service(ServiceType.STORAGE_SERVICE):
             changes["config_dir"] = str(self.settings.storage_root.resolve())
 
         services = dict(_own_services.get() or {})

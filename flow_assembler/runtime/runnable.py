@@ -21,7 +21,7 @@ from flow_assembler.model.overrides import is_file_field
 from flow_assembler.model.redaction import scrub, secrets_of
 from flow_assembler.model.source import Source
 from flow_assembler.pipeline.policy import BlockLists
-from flow_assembler.runtime import variables
+from flow_assembler.runtime import ids, variables
 from flow_assembler.runtime.faults import explain
 from flow_assembler.runtime.live_graph import LiveGraph
 from flow_assembler.runtime.releases import check_anonymous_run
@@ -59,6 +59,9 @@ def restore(
 
     runnable = RunnableGraph(**names, instantiate_components=False)
     runnable.adopt(scope)
+    if scope.session_id and runnable.flow_id and not ids.is_uuid(runnable.flow_id):
+        # lfx fails on a session's first chat message otherwise. The given id still opens the flow's files.
+        runnable.source_flow_id, runnable.flow_id = runnable.flow_id, str(ids.uuid_of(runnable.flow_id))
     try:
         runnable.load(tweaked.to_json())
     except RestoreError:
@@ -96,7 +99,7 @@ class RunnableGraph(LiveGraph):
         return self.run_scope.entered()
 
     def component_user(self, user_id: Any) -> Any:
-        return user_id if self.run_scope.variables is None else variables.as_uuid(user_id)
+        return user_id if self.run_scope.variables is None else ids.user_for_lookups(user_id)
 
     async def prepare_params(self, vertex: Any, params: Json) -> None:
         await variables.prepare_params(vertex, params)

@@ -1,9 +1,8 @@
 """Global variables in a run outside Langflow, where lfx has no database to ask."""
 
 import logging
-import uuid
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 from lfx.interface.initialize import loading
 from lfx.services.database.service import NoopDatabaseService
@@ -36,33 +35,6 @@ async def prepare_params(vertex: Any, params: Json) -> None:
         if name.startswith("table:"):
             table = name.removeprefix("table:")
             await loading.update_table_params_with_load_from_db_fields(vertex.custom_component, params, table)
-
-
-def as_uuid(user_id: Any) -> Any:
-    """A user for whom lfx will look up a model provider's variables, which it does only for a UUID."""
-    if user_id is None:
-        return uuid.uuid4()
-    try:
-        uuid.UUID(str(user_id))
-    except ValueError:
-        return _NamedUser(str(user_id))
-    return user_id
-
-
-class _NamedUser(uuid.UUID):
-    """Prints as its name, by which lfx finds the user's files."""
-
-    name: str
-
-    def __init__(self, name: str) -> None:
-        super().__init__(int=uuid.uuid5(uuid.NAMESPACE_OID, name).int)
-        vars(self)["name"] = name
-
-    def __str__(self) -> str:
-        return self.name
-
-    def __deepcopy__(self, _memo: object) -> Self:
-        return self
 
 
 def _unset(vertex: Any) -> Iterator[str]:

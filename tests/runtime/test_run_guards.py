@@ -83,6 +83,18 @@ def test_an_uploaded_file_is_read_for_its_owner(uploads, owner, user_id):
     assert run(live) == {"ChatOutput-1": f"of {owner}"}
 
 
+def test_a_flow_id_that_is_no_uuid_opens_its_files_in_a_session(uploads):
+    live = restore(reading("alice/a.txt"), user_id=USER, flow_id="alice", session_id="s-1", settings=uploads)
+    assert run(live) == {"ChatOutput-1": "of alice"}
+
+
+def test_our_restriction_on_local_files_holds_where_lfx_has_none(tmp_path):
+    graph = reading(str(tmp_path / "a.txt"))
+    restore(graph, user_id=USER)
+    with pytest.raises(LocalFileAccessError):
+        restore(graph, user_id=USER, settings=Settings(restrict_local_file_access=True))
+
+
 def test_a_file_that_a_tweak_names_is_read(uploads):
     tweaks = {"File-1": {"path": [f"{USER}/a.txt"]}}
     live = restore(reading(f"{STRANGER}/a.txt"), tweaks=tweaks, user_id=USER, settings=uploads)

@@ -10,7 +10,7 @@ from flow_assembler import ArgumentError, restore
 from flow_assembler.runtime.releases import ignores_request_variable
 from tests.support.builder import CODE, field, flow, node
 from tests.support.chats import USER, cached, chat_chain, chat_loop, ending_in_chat, run
-from tests.support.installed import shipped_node
+from tests.support.installed import shipped_edge, shipped_node
 
 
 def saying(expression, **fields):
@@ -144,3 +144,9 @@ def test_the_session_and_the_variables_hold_when_lfx_runs_the_graph_step_by_step
 
     asyncio.run(step_through())
     assert live.get_vertex("Say-1").results["out"].text == repr(("given", "s-1"))
+
+
+def test_a_chat_is_stored_under_a_flow_id_that_is_no_uuid():
+    start, end = shipped_node("ChatInput-1", "ChatInput"), shipped_node("ChatOutput-1", "ChatOutput")
+    graph = cached(flow([start, end], [shipped_edge(start, "message", end, "input_value")]))
+    assert said(restore(graph, flow_id="greeting", user_id="default", session_id="s-1")) == "hello"
