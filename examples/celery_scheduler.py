@@ -2,34 +2,36 @@
 
     cd examples
     celery -A celery_scheduler worker --queues scheduler
-    python celery_scheduler.py flows/greeting.json
+    python celery_scheduler.py flows/greeting.json '{"tweaks": {"Greet": {"text": "moon"}}}'
 
 Both need FLOW_ASSEMBLER_REDIS_URL: the queue lies in the assembler's own Redis database.
 """
 
 import os
+import re
 import sys
-from pathlib import Path
 
 from celery import Celery
+from replies import call
 
-from flow_assembler import Client, Event
+from flow_assembler import Client, Event, UnavailableError
 
-app = Celery("scheduler", broker=os.environ["FLOW_ASSEMBLER_REDIS_URL"])
+url = os.environ["FLOW_ASSEMBLER_REDIS_URL"]
+if url.startswith("unix:"):  # Celery has its own names for a socket and its database.
+    url = re.sub(r"(?<=[?&])db=", "virtual_host=", url.replace("unix:", "redis+socket:", 1))
+app = Celery("scheduler", broker=url, include=["running"])
 client = Client()
 
 
-@app.task(name="scheduler.on_event", acks_late=True)
+@app.task(name="scheduler.on_event", acks_late=True, autoretry_for=[UnavailableError], retry_backoff=True)
 def on_event(fields: dict) -> None:
     """May be called twice for one job, so real work should be keyed by `job_id`."""
+    from running import handle  # The worker has loaded it, and a caller is spared the import of lfx.
+
     event = Event.model_validate(fields)
-    outcome = client.get(event.flow_hash, event.environment, tenant=event.tenant) if event.flow_hash else None
-    if outcome and outcome.graph:
-        print(f"job {event.job_id}: start in this order: {outcome.graph.layers}")
-    else:
-        print(f"job {event.job_id}: {event.status}: {[found.code for found in event.diagnostics]}")
+    handle(client, event)
+    client.drop_request(event.job_id, tenant=event.tenant)
 
 
 if __name__ == "__main__":
-    for path in sys.argv[1:]:
-        print(client.submit(Path(path).read_bytes(), notify=(on_event.name, "scheduler")))
+    call(*sys.argv[1:], notify=(on_event, "scheduler"))

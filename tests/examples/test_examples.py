@@ -1,26 +1,31 @@
 """The example programs, run as their docstrings say."""
 
+import json
 import sys
 
 import pytest
 
 from tests.harness import commands
 from tests.harness.processes import BIN, ROOT, LocalProcess, environment, eventually
-from tests.harness.servers import ended
-from tests.support.builder import chain
+from tests.harness.servers import RedisServer, ended
+from tests.support.builder import CODE, chain, edge, field, flow, node
+from tests.support.chats import chat_input, ending_in_chat
 
 EXAMPLES = ROOT / "examples"
 
 
-def test_the_group_scheduler_runs_what_was_assembled_and_prints_failures(served, client, tenant):
+def test_the_group_scheduler_runs_all_that_was_assembled_but_warm_ups_and_prints_failures(served, client, tenant):
     for path in sorted(EXAMPLES.glob("flows/*.json")):
         ended(client, path.read_bytes(), tenant, flow_id=path.stem)
+    submit_for_each_reason(client, tenant)
     done = commands.run(EXAMPLES / "scheduler.py", "--idle-exit", 1, program=sys.executable, redis_url=served.url)
     said = done.stdout.splitlines()
     assert [line for line in said if line.startswith("ran")] == [
         "ran 'greeting': {'Report-1': 'HELLO, WORLD'}",
         "ran 'group': {'Report-1': 'HELLO, WORLD!!!'}",
         "ran 'loop': {'Gate-1': '128'}",
+        "ran 'run': {'Report-1': 'HELLO, WORLD'}",
+        "ran 'save': {'Report-1': 'HELLO, WORLD'}",
     ]
     assert {line.split(": ")[1] for line in said if line.startswith("rejected 'broken'")} == {
         "no-matched-type",
@@ -29,24 +34,81 @@ def test_the_group_scheduler_runs_what_was_assembled_and_prints_failures(served,
     assert list(client.results("example-scheduler", claim_after=0, timeout=0.1)) == []
 
 
-@pytest.mark.parametrize(("flags", "expected"), [([], ["run", "save"]), (["--no-saves"], ["run"])])
-def test_the_group_scheduler_runs_no_warm_up(served, client, tenant, flags, expected):
+def submit_for_each_reason(client, tenant):
     for reason in ("run", "warmup", "save"):
         ended(client, (EXAMPLES / "flows/greeting.json").read_bytes(), tenant, flow_id=reason, reason=reason)
-    program = EXAMPLES / "scheduler.py"
-    done = commands.run(program, *flags, "--idle-exit", 1, program=sys.executable, redis_url=served.url)
-    assert [line.split("'")[1] for line in done.stdout.splitlines() if line.startswith("ran")] == expected
 
 
-def test_the_celery_scheduler_is_notified_on_its_own_queue(served, tmp_path):
-    flows = [EXAMPLES / "flows" / f"{name}.json" for name in ("greeting", "broken")]
-    done = commands.run(EXAMPLES / "celery_scheduler.py", *flows, program=sys.executable, redis_url=served.url)
-    good, bad = done.stdout.split()
-    command = [BIN / "celery", "-A", "celery_scheduler", "worker", "--queues", "scheduler"]
-    env = environment(redis_url=served.url) | {"PYTHONPATH": str(EXAMPLES)}
-    with LocalProcess(command, tmp_path, env) as scheduler:
-        eventually(lambda: f"job {good}: start in this order: [['Greet-1'], ['Shout-1']" in scheduler.logs())
-        eventually(lambda: f"job {bad}: rejected" in scheduler.logs())
+def reporting():
+    """A flow whose output is what its run was given, or which fails as its `text` says."""
+    code = (
+        CODE
+        + """
+    def join(self) -> Message:
+        if self.text == "exit":
+            raise SystemExit(1)
+        if self.text == "fail":
+            raise ValueError("It broke.")
+        given = [*self.parts, self.text, self.key, self.graph.session_id, self.user_id, self.flow_name]
+        return Message(text="|".join(map(str, given)))
+"""
+    )
+    report = node("Report-1", code=code, fields={"key": field("MY_KEY", load_from_db=True)})
+    entering = edge("ChatInput-1", "Report-1", "parts", out="message")
+    return ending_in_chat([chat_input(), report], [entering], "Report-1")
+
+
+def assert_callers_are_answered(server, tenant, **options):
+    """Each failure comes before the run that works, which shows that the scheduler has survived it."""
+
+    def answer(saved, request):
+        job_id = server.client().submit(saved, reason="run", request=request, tenant=tenant, **options)
+        popped = server.redis.blpop(f"replies:{job_id}", 120)
+        eventually(lambda: not server.redis.keys(f"*:request:{job_id}"))
+        return json.loads(popped[1])["data"]
+
+    assert "It broke" in answer(reporting(), {"tweaks": {"text": "fail"}})["error"]
+    assert "tried to end the process" in answer(reporting(), {"tweaks": {"text": "exit"}})["error"]
+    assert "JSON object" in answer(reporting(), "text")["error"]
+    assert "Nowhere-1" in answer(flow([node("a")], [edge("a", "Nowhere-1")]), {})["error"]
+    long = "x" * 50_000
+    request = {"input_value": long, "tweaks": {"text": "b"}, "variables": {"MY_KEY": "c"}, "session_id": "d"}
+    ((end,),) = (run["outputs"] for run in answer(reporting(), request)["result"]["outputs"])
+    assert end["results"]["message"]["text"] == f"{long}|b|c|d|{tenant}|Test flow"
+
+
+def assert_the_caller_prints_the_reply(program, url):
+    arguments = EXAMPLES / "flows/greeting.json", '{"tweaks": {"Greet": {"text": "moon"}}}'
+    (reply,) = commands.lines(commands.run(EXAMPLES / program, *arguments, program=sys.executable, redis_url=url))
+    assert reply["data"]["result"]["outputs"][0]["outputs"][0]["outputs"]["message"]["message"] == "HELLO, MOON"
+
+
+def test_the_group_scheduler_answers_its_callers_and_can_leave_saves_alone(served, client, tenant, tmp_path):
+    submit_for_each_reason(client, tenant)
+    command = [sys.executable, EXAMPLES / "scheduler.py", "--no-saves"]
+    with LocalProcess(command, tmp_path, environment(redis_url=served.url)) as scheduler:
+        assert_callers_are_answered(served, tenant)
+        assert_the_caller_prints_the_reply("replies.py", served.url)
+    said = scheduler.logs().splitlines()
+    ran = {line.split("'")[1] for line in said if line.startswith("ran ")}
+    assert ran & {"run", "warmup", "save"} == {"run"}
+    assert {line.split(": ")[1] for line in said if line.startswith("could not run")} == {"'ValueError'", "'TypeError'"}
+
+
+@pytest.fixture
+def server(tmp_path_factory):
+    """For `start_worker`: a Redis on a socket, and not its first database."""
+    folder = tmp_path_factory.mktemp("socket")
+    with RedisServer(folder, "--unixsocket", folder / "r.sock", url=f"unix://{folder}/r.sock?db=2") as server:
+        yield server
+
+
+def test_the_celery_scheduler_answers_its_callers_over_a_socket(server, start_worker, tenant, tmp_path):
+    start_worker()
+    command = [BIN / "celery", "--workdir", EXAMPLES, "-A", "celery_scheduler", "worker", "--queues", "scheduler"]
+    with LocalProcess([*command, "--concurrency", 1], tmp_path, environment(redis_url=server.url)):
+        assert_callers_are_answered(server, tenant, notify=("scheduler.on_event", "scheduler"))
+        assert_the_caller_prints_the_reply("celery_scheduler.py", server.url)
 
 
 def test_a_notify_queue_of_the_wrong_type_does_not_hold_the_job_back(served, shared_worker, client, tenant):
