@@ -107,6 +107,8 @@ class Subscription:
             except RefusedCommandError as error:
                 if error.reply_code != "BUSYGROUP":
                     raise
+            # Redis 7.0 would not count a consumer before its first event.
+            yield from ask(("XGROUP", "CREATECONSUMER", key, self._group, self._consumer), until=deadline)
         self._has_group = True
 
     def _take_over(self, cursors: dict[str, str], idle_ms: int | None, deadline: Deadline) -> Operation[Message | None]:
