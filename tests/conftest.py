@@ -11,12 +11,13 @@ import pytest
 
 from flow_assembler import Settings
 from flow_assembler.isolation.fork_server import ForkServer
+from tests.harness import preloaded
 from tests.harness.processes import eventually
 from tests.harness.scheduling import pytest_collection_modifyitems  # noqa: F401
 from tests.harness.servers import LightWorker, RedisServer, Worker
 
 
-def pytest_configure():
+def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith(("LANGFLOW_", "FLOW_ASSEMBLER_"))]:
         del os.environ[name]
     os.environ["DO_NOT_TRACK"] = "true"
@@ -25,6 +26,16 @@ def pytest_configure():
     sys.dont_write_bytecode = False
     # A shell's background job ignores SIGINT, and so would every process that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if not hasattr(config, "workerinput"):  # pytest-xdist's processes share these.
+        stack = ExitStack()
+        stack.enter_context(preloaded.parents())
+        config.add_cleanup(stack.close)
+
+
+@pytest.fixture
+def fresh_python(monkeypatch):
+    """What the test starts from here on is no fork of a preloaded parent, but a new interpreter."""
+    monkeypatch.setenv("PYTHONPATH", preloaded.python_path_without_parents())
 
 
 @pytest.fixture(scope="session")
@@ -84,7 +95,7 @@ def shared_fork_server():
 
 @pytest.fixture
 def start_worker(server, tmp_path, request):
-    """Loading lfx is most of a worker's start, so workers share one fork server unless a test asks for `whole`."""
+    """Workers share one fork server, unless a test asks for a `whole` worker."""
     with ExitStack() as stack:
 
         def start(*, whole=False, **settings):

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import sys
 
 import httpx
 import jsonschema
@@ -27,7 +26,7 @@ def pages_with(language):
 
 @pages_with("python")
 def test_the_python_examples_run(page, served):
-    done = commands.run("-c", "\n".join(blocks(page, "python")), program=sys.executable, cwd=ROOT, redis_url=served.url)
+    done = commands.run_with_lfx("-c", "\n".join(blocks(page, "python")), cwd=ROOT, redis_url=served.url)
     assert done.returncode == 0
 
 

@@ -8,11 +8,14 @@ import sys
 from contextlib import chdir
 from unittest import mock
 
-from tests.harness.processes import BIN, environment
+from tests.harness import preloaded
+from tests.harness.processes import PROGRAM, environment
 from worker import cli
 
 
-def run(*arguments, stdin=None, cwd=None, program=BIN / "flow-assembler", env=None, **settings):
+def run(*arguments, stdin=None, cwd=None, program=PROGRAM, env=None, **settings):
+    if program == PROGRAM:
+        env = preloaded.wanting(preloaded.LIBRARIES) | (env or {})
     done = subprocess.run(
         [program, *map(str, arguments)],
         input=stdin or "",
@@ -26,8 +29,13 @@ def run(*arguments, stdin=None, cwd=None, program=BIN / "flow-assembler", env=No
     return done
 
 
+def run_with_lfx(*arguments, env=None, **options):
+    """A Python program that would import lfx, in a fork that has done so. The arguments are those of `python`."""
+    return run(*arguments, program=sys.executable, env=preloaded.wanting(preloaded.LFX) | (env or {}), **options)
+
+
 def call(*arguments, stdin=None, cwd=None, env=None, **settings):
-    """As `run`, in this process, which saves most of a second. Not for `worker`, nor for what is logged."""
+    """As `run`, in this process, which is quicker still. Not for `worker`, nor for what is logged."""
     streams = {
         name: io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", write_through=True)
         for name, text in {"stdin": stdin or "", "stdout": "", "stderr": ""}.items()

@@ -12,8 +12,14 @@ from pathlib import Path
 
 import psutil
 
+from tests.harness import preloaded
+from tests.harness.preloaded.forks import LIBRARIES, Fork, can_fork, fork_of
+
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
+PROGRAM = BIN / "flow-assembler"
+LIGHT_WORKER = ROOT / "tests/harness/light_worker.py"
+_FORKED = {str(PROGRAM), str(LIGHT_WORKER)}
 
 
 def eventually(condition, timeout=60, interval=0.05):
@@ -49,6 +55,15 @@ def is_gone(process):
         return True
 
 
+def _family(pid):
+    own = psutil.Process(pid)
+    family = [own, *own.children(recursive=True)]
+    for fork in filter(None, [fork_of(preloaded.home(), each.pid) for each in family]):
+        with suppress(psutil.NoSuchProcess):
+            family += _family(fork)
+    return family
+
+
 class LocalProcess:
     def __init__(self, command, folder, env=None, name="process"):
         self.command, self.folder, self.env, self.name = command, Path(folder), env or environment(), name
@@ -73,17 +88,18 @@ class LocalProcess:
 
     def launch(self):
         self._logged_before = len(self.logs())
-        with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
-                list(map(str, self.command)),
-                cwd=self.folder,
-                env=self.env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        with self._log.open("ab") as log, Path(os.devnull).open("rb") as nothing:
+            self.process = self._spawn(list(map(str, self.command)), nothing, log)
         return self
+
+    def _spawn(self, command, stdin, log):
+        arguments = command[command[0] == sys.executable :]
+        if _FORKED & set(arguments[:2]) and can_fork(home := preloaded.home(), LIBRARIES, self.env):
+            files = dict(enumerate(each.fileno() for each in (stdin, log, log)))
+            return Fork(home / LIBRARIES, arguments, self.folder, self.env, files)
+        return subprocess.Popen(
+            command, cwd=self.folder, env=self.env, stdin=stdin, stdout=log, stderr=log, start_new_session=True
+        )
 
     def start(self):
         self.launch()
@@ -101,9 +117,8 @@ class LocalProcess:
         return self.logs()[self._logged_before :]
 
     def family(self):
-        """The process and all its descendants."""
-        own = psutil.Process(self.process.pid)
-        return [own, *own.children(recursive=True)]
+        """The process and all its descendants, with the forks that they handed their programs to."""
+        return _family(self.process.pid)
 
     def kill(self, signal="SIGKILL"):
         """Signals the main process alone."""

@@ -9,7 +9,7 @@ import redis
 
 from flow_assembler import Client, Event, Settings
 from flow_assembler.isolation.fork_server import _CHILD_SETTINGS
-from tests.harness.processes import BIN, ROOT, LocalProcess, environment, free_port
+from tests.harness.processes import LIGHT_WORKER, PROGRAM, LocalProcess, environment, free_port
 from worker.local.private_redis import server_program
 
 PREFIX = "flow-assembler"
@@ -57,7 +57,7 @@ class RedisServer(LocalProcess):
 
 
 class Worker(LocalProcess):
-    def __init__(self, folder, url, *, name="worker", command=(BIN / "flow-assembler", "worker"), **settings):
+    def __init__(self, folder, url, *, name="worker", command=(PROGRAM, "worker"), **settings):
         self.port = free_port()
         settings = {"redis_url": url, "http_port": self.port, "state_dir": folder, "precompile": False} | settings
         super().__init__(command, folder, environment(**settings), name)
@@ -90,7 +90,7 @@ class LightWorker(Worker):
 
     def __init__(self, folder, url, fork_server, **settings):
         assert not settings.keys() & {*_CHILD_SETTINGS, "child_variables"}, "These need a fork server of its own."
-        command = (sys.executable, "-P", ROOT / "tests/harness/light_worker.py", fork_server.address)
+        command = (sys.executable, "-P", LIGHT_WORKER, fork_server.address)
         super().__init__(folder, url, command=command, **settings)
 
 

@@ -11,7 +11,7 @@ FAULTS = {
     "hang": ("while True: pass", "failed", "component-timeout"),
     "exit": ("import os; os._exit(0)", "failed", "component-crashed"),
     "segfault": ("import ctypes; ctypes.string_at(0)", "failed", "component-crashed"),
-    "memory hog": ("hoard = [b'x' * 2**26 for _ in range(64)]", "failed", "component-crashed"),
+    "memory hog": ("hoard = [bytes(2**26) for _ in range(64)]", "failed", "component-crashed"),
     "endless flood": ("while True: print('x' * 9999)", "failed", "component-timeout"),
     "flood": ("print('x' * 50_000_000)", "assembled", "component-noisy"),
     "patch": ("Component.set_event_manager = lambda *_: None", "assembled", "component-patched-runtime"),

@@ -2,10 +2,9 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
-from tests.harness import commands
+from tests.harness import commands, preloaded
 from tests.harness.processes import ROOT
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -23,9 +22,8 @@ def unpack(commit, folder):
 def run_program(tree, name, *arguments, **settings):
     """What one of `programs/` prints, as JSON, when it imports the code in `tree`."""
     program = PROGRAMS / f"{name}.py"
-    done = commands.run(
-        program, *arguments, program=sys.executable, cwd=tree, env={"PYTHONPATH": str(tree)}, **settings
-    )
+    env = {"PYTHONPATH": preloaded.python_path_with(tree)}
+    done = commands.run_with_lfx(program, *arguments, cwd=tree, env=env, **settings)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

@@ -128,7 +128,8 @@ def test_sigterm_finishes_the_running_job(celery_setup, client, server, gate, se
 
 
 @pytest.mark.parametrize("worker_settings", [{"whole": True, "lease_seconds": 3}])
-def test_no_process_outlives_a_killed_worker(celery_setup, client, gate):
+@pytest.mark.usefixtures("shared_fork_server", "fresh_python")
+def test_no_process_outlives_a_killed_worker(celery_setup, client, gate, start_worker):
     escaping = 'import subprocess; subprocess.Popen(["sleep", "600"], start_new_session=True)\n'
     job = client.submit(chain(1, code=running(escaping + gate.statements)))
     gate.wait_for(1)
@@ -137,7 +138,7 @@ def test_no_process_outlives_a_killed_worker(celery_setup, client, gate):
     celery_setup.worker.kill()
     eventually(lambda: all(map(is_gone, family)), 15)
     gate.open()
-    celery_setup.worker.restart()
+    start_worker()
     client.wait(job, 60)
 
 
