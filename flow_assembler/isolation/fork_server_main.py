@@ -17,6 +17,9 @@ from pathlib import Path
 import orjson
 import psutil
 
+if __name__ == "__main__":
+    gc.disable()  # Loading lfx leaves little garbage, and the search for it would take a fifth of the time.
+
 from flow_assembler.isolation import child, collector
 from flow_assembler.isolation.fork_server import FORK, READY
 from flow_assembler.runtime.preloading import Preloader
@@ -29,6 +32,7 @@ class _Server:
         self._listener, self._settings = listener, settings
         self._preloader = Preloader(settings)
         gc.collect()
+        gc.enable()
         collector.settle()
         self._baseline = Baseline()
         self._children: dict[socket.socket, int] = {}
