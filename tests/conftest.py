@@ -1,5 +1,6 @@
 """Servers for the tests. Each test that uses one fails if it leaves a key behind."""
 
+import gc
 import os
 import signal
 import sys
@@ -30,6 +31,18 @@ def pytest_configure(config):
         stack = ExitStack()
         stack.enter_context(preloaded.parents())
         config.add_cleanup(stack.close)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports lfx, whose objects the garbage collector would otherwise walk again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 @pytest.fixture

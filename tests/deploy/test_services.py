@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from flow_assembler import Settings
-from tests.harness import commands
+from tests.harness import commands, preloaded
 from tests.harness.processes import ROOT, LocalProcess, environment, eventually
 from tests.harness.servers import RedisServer, Worker, ended
 from tests.support.builder import chain
@@ -144,9 +144,8 @@ def test_the_scheduler_runs_a_flow(deployment):
     ended(deployment.redis.client(), (ROOT / "examples/flows/greeting.json").read_bytes(), flow_id="greeting")
     folder = deployment.redis.folder
     (folder / "examples").symlink_to(ROOT / "examples")
-    with LocalProcess(
-        deployment.services["scheduler"].command, folder, deployment.variables_of("scheduler")
-    ) as process:
+    env = deployment.variables_of("scheduler") | preloaded.wanting(preloaded.LFX)
+    with LocalProcess(deployment.services["scheduler"].command, folder, env) as process:
         eventually(lambda: "HELLO, WORLD" in process.logs(), 120)
 
 

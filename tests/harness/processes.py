@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import signal as signals
 import socket
 import subprocess
@@ -93,7 +94,8 @@ class LocalProcess:
         return self
 
     def _spawn(self, command, stdin, log):
-        arguments = command[command[0] == sys.executable :]
+        program = shutil.which(command[0], path=self.env["PATH"])
+        arguments = command[1:] if program == sys.executable else [program, *command[1:]]
         if _FORKED & set(arguments[:2]) and can_fork(home := preloaded.home(), LIBRARIES, self.env):
             files = dict(enumerate(each.fileno() for each in (stdin, log, log)))
             return Fork(home / LIBRARIES, arguments, self.folder, self.env, files)

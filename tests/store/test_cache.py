@@ -1,5 +1,6 @@
 """Tenants, environments, lifetimes and damage."""
 
+import os
 import time
 import zlib
 
@@ -90,7 +91,7 @@ def test_damage_is_a_miss_that_the_next_job_mends(served, client, tenant, kind, 
 def test_after_a_package_is_installed_the_flow_assembles(server, start_worker, tmp_path, monkeypatch):
     packages = tmp_path / "packages"
     packages.mkdir()
-    monkeypatch.setenv("PYTHONPATH", str(packages))
+    monkeypatch.setenv("PYTHONPATH", str(packages), prepend=os.pathsep)
     client, needy = server.client(), chain(code="import newcomer\n" + CODE)
     worker = start_worker(whole=True)
     before = ended(client, needy, None)
