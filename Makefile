@@ -7,6 +7,7 @@ JOBS ?= 4
 PURE_TESTS := tests/flows tests/model tests/pipeline
 # The Langflow releases that are supported besides the one in constraints.txt.
 OLDER_RELEASES ?= 1.11 1.12
+RELEASE_TESTS := tests/langflow tests/runtime tests/inspections
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate --no-header
 # All the pins of one release: constraints-$(1).txt holds only those that differ from constraints.txt.
 pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-$(1).txt constraints.txt
@@ -14,7 +15,7 @@ pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-
 # uv compiles nothing, so Python has to keep what it compiles. Otherwise each process would compile lfx anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick lint bench chaos soak docs constraints redis browser
+.PHONY: run test test-quick test-releases lint bench chaos soak docs constraints redis browser
 
 run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/greeting.json examples/flows/group.json examples/flows/loop.json
@@ -26,6 +27,11 @@ test: lint redis browser
 
 test-quick: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 2 $(PURE_TESTS) $(ARGS)
+
+test-releases: $(OLDER_RELEASES:%=$(VENV)-%/.installed) redis browser
+	set -e; for release in $(OLDER_RELEASES); do \
+		$(VENV)-$$release/bin/pytest --numprocesses 2 $(RELEASE_TESTS) $(ARGS); \
+	done
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from flow_assembler.catalog.packages import provider_modules_among
 from flow_assembler.model.outcomes import Event
-from flow_assembler.runtime import quick_builds
+from flow_assembler.runtime import ahead, quick_builds
 from flow_assembler.settings import Settings
 from flow_assembler.store import warm_sources
 from flow_assembler.store.connections import Connection
@@ -28,6 +28,8 @@ class Warmer:
         self._seen = LRUCache[str, bool](2000)
 
     def work(self) -> None:
+        ahead.prepare_runs()
+        ahead.spare_the_collector()
         position = None
         while not self._stopping.is_set():
             # Without Redis, runs compile what they need. The reconciler has logged the cause.
@@ -39,6 +41,7 @@ class Warmer:
     def _start(self) -> bytes:
         position, events = self._run(warm_sources.newest_events(self._settings, _EVENTS_AT_START))
         self._warm(self._run(warm_sources.recently_used(self._settings)), events)
+        ahead.spare_the_collector()
         return position
 
     def _follow(self, position: bytes) -> bytes:
@@ -56,6 +59,6 @@ class Warmer:
             if digest not in self._seen and (text := self._run(warm_sources.read_source(key, _LONGEST_SOURCE))):
                 self._seen[digest] = True
                 room -= len(text)
-                quick_builds.compile_ahead(text, self._settings)
+                ahead.compile_ahead(text, self._settings)
         for module in provider_modules_among({name for event in events if event.uses for name in event.uses.packages}):
-            quick_builds.import_ahead(module)
+            ahead.import_provider(module)

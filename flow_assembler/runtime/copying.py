@@ -1,11 +1,11 @@
-"""A quicker deep copy of lfx's inputs and outputs, with the same result.
+"""Quicker deep copies of lfx's inputs and outputs, and of a flow's JSON, with the same results.
 
 lfx's constructor copies each of them twice, and `copy.deepcopy` spends a third of an assembly on their strings and
 flags. The shortcut holds while we construct a component, and throughout a Langflow with quick builds. At all other
 times pydantic's copy is used.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
@@ -31,6 +31,24 @@ def quick_copies() -> Iterator[None]:
 def copy_quickly_from_now_on() -> None:
     global _is_quick
     _is_quick = ContextVar("is_quick", default=True)
+
+
+def copy_mostly_json(value: Any, memo: dict[int, Any] | None = None) -> Any:
+    """`copy.deepcopy`, without its bookkeeping for each string and number."""
+    memo = {} if memo is None else memo
+    if id(value) in memo:
+        return memo[id(value)]
+    if type(value) is dict and _IMMUTABLE.issuperset(map(type, value)):
+        places: Iterable[tuple[Any, Any]] = value.items()
+    elif type(value) is list:
+        places = enumerate(value)
+    else:
+        return deepcopy(value, memo)
+    copied = memo[id(value)] = value.copy()
+    for place, item in places:
+        if type(item) not in _IMMUTABLE:
+            copied[place] = copy_mostly_json(item, memo)
+    return copied
 
 
 def _deep_copy(model: BaseModel, memo: dict[int, Any] | None = None) -> BaseModel:

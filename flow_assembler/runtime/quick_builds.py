@@ -1,25 +1,24 @@
 """Makes the graphs that Langflow itself builds use our class loader. All else in a build stays Langflow's."""
 
-import ast
+import copy
 import hashlib
+import sys
 from collections import deque
 from contextlib import suppress
-from functools import cache
-from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 from lfx.custom import eval as lfx_eval
 from lfx.custom import validate
+from lfx.graph.graph import utils as graph_utils
 from lfx.interface.initialize import loading
 
-from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.errors import UnsupportedLfxError
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.classes import define_class, installed_replacement, prepare
-from flow_assembler.runtime.compiler import LFX_ORIGIN, compile_source, imports_of
-from flow_assembler.runtime.copying import copy_quickly_from_now_on
+from flow_assembler.runtime.classes import define_class, installed_replacement
+from flow_assembler.runtime.compiler import LFX_ORIGIN, compile_source
+from flow_assembler.runtime.copying import copy_mostly_json, copy_quickly_from_now_on
 from flow_assembler.runtime.releases import KNOWN_LOADERS
-from flow_assembler.settings import Settings
 
 _stock_loader = lfx_eval.eval_custom_component_code
 _used = deque[str](maxlen=10_000)
@@ -34,6 +33,10 @@ def install() -> None:
         raise UnsupportedLfxError("Something else has replaced lfx's class loader.")
     loading.eval_custom_component_code = _load_class
     copy_quickly_from_now_on()
+    # Each build copies the whole flow, once in 1.11 and twice since.
+    graph_utils.copy = SimpleNamespace(**vars(copy) | {"deepcopy": copy_mostly_json})
+    if flow_code := sys.modules.get("lfx.utils.flow_code"):
+        vars(flow_code)["deepcopy"] = copy_mostly_json
 
 
 def take_used() -> set[str]:
@@ -52,26 +55,3 @@ def _load_class(code: str, **options: str | None) -> type:
     # lfx fails on its own, outside our handler, so that the user gets its exception with nothing of ours chained on.
     stock: type = _stock_loader(code, **options)
     return stock
-
-
-def compile_ahead(text: str, settings: Settings) -> None:
-    """None of the source runs. Of its imports, only those are made that a shipped component has too."""
-    source = Source.of(text)
-    with suppress(Exception, SystemExit):
-        if installed_replacement(source) is None:
-            compiled = compile_source(source, LFX_ORIGIN)
-            imports = compiled.imports
-            if not load_catalog(settings).is_shipped(source.sha256):
-                imports = [each for each in imports if (each.module, each.name) in _shipped_imports(settings)]
-            prepare(compiled, imports)
-
-
-def import_ahead(module: str) -> None:
-    with suppress(Exception, SystemExit):
-        import_module(module)
-
-
-@cache
-def _shipped_imports(settings: Settings) -> frozenset[tuple[str, str | None]]:
-    trees = (ast.parse(source.text) for source in load_catalog(settings).shipped)
-    return frozenset((each.module, each.name) for tree in trees for each in imports_of(tree))
