@@ -15,17 +15,18 @@ pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-
 # uv compiles nothing, so Python has to keep what it compiles. Otherwise each process would compile lfx anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick test-releases lint bench chaos soak docs constraints redis browser
+.PHONY: run test test-quick test-releases lint bench chaos soak docs constraints redis browser test-programs
 
 run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/greeting.json examples/flows/group.json examples/flows/loop.json
 	@echo "The next flow is broken on purpose, so its exit status is 1."
 	$(BIN)/flow-assembler assemble examples/flows/broken.json; test $$? -eq 1
 
-test: lint redis browser
+test: $(BIN)/uv
+	@$(MAKE) --no-print-directory --jobs 3 lint test-programs $(VENV)/.lfx-compiled
 	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
 
-test-quick: $(VENV)/.installed-dev
+test-quick: $(VENV)/.lfx-compiled
 	$(BIN)/pytest --numprocesses 2 $(PURE_TESTS) $(ARGS)
 
 test-releases: $(OLDER_RELEASES:%=$(VENV)-%/.installed) redis browser
@@ -60,6 +61,11 @@ constraints: $(VENV)/.installed-dev
 redis browser:
 	@scripts/system-package $@
 
+# One after the other, since a package manager holds a lock.
+test-programs:
+	@scripts/system-package redis
+	@scripts/system-package browser
+
 $(BIN)/uv:
 	@scripts/system-package venv $(PYTHON)
 	$(PYTHON) -m venv $(VENV)
@@ -74,6 +80,11 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing flow-assembler, Langflow and the test tools into $(VENV)."
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+# Otherwise the tests' processes would all compile the same files at the same time.
+$(VENV)/.lfx-compiled: $(VENV)/.installed-dev
+	@DO_NOT_TRACK=true $(BIN)/python -c 'import gc, os; gc.disable(); import pytest_celery, hypothesis, lfx.graph; os._exit(0)'
+	@touch $@
 
 # So that no measurement includes compiling. Some packages ship files that are not meant to compile.
 $(VENV)/.compiled: $(VENV)/.installed-dev
