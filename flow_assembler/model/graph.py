@@ -170,7 +170,7 @@ class Graph(Model):
             if name not in protected and (overwrite or name in old.params)
         }
         new = old.with_fields(
-            # lfx builds a graph from the templates when it resumes a paused run.
+            # In the template too, which is what `must_pause` and lfx's checkpoints read.
             {name: _holding(fields[name], value) for name, value in kept.items() if name in fields},
             params=old.params | {name: _override(old.params.get(name), value) for name, value in kept.items()},
             overridden=sorted({*old.overridden, *kept}),

@@ -107,6 +107,16 @@ class RunnableGraph(LiveGraph):
     async def arun(self, *arguments: Any, session_id: str | None = None, **options: Any) -> Any:
         return await super().arun(*arguments, session_id=session_id or self.run_scope.session_id, **options)
 
+    def resuming(self) -> AbstractContextManager[None]:
+        """Within it, a checkpoint of this graph is resumed as a copy of it, which then takes the checkpoint's state."""
+        from flow_assembler.runtime.resuming import rebuilding_with  # It patches lfx, which few processes need.
+
+        def rebuild(payload: Json) -> Any:
+            saved = [node.get("id") for node in payload.get("nodes", ()) if "assembled" in node]
+            return copy.deepcopy(self) if saved == [vertex.id for vertex in self.vertices] else None
+
+        return rebuilding_with(rebuild)
+
     def bind(self, vertex: Any) -> tuple[dict[str, Any], list[str]]:
         handler = _Handler(vertex, self.run_scope.settings.storage_root)
         assembled = vertex.assembled
@@ -181,6 +191,11 @@ class _Handler(ParameterHandler):
         if is_local_file_access_restricted():
             return FolderStorage(Path(get_settings_service().settings.config_dir))
         return FolderStorage(self._storage_root)
+
+    def _effective_file_field(self, field_name: str, field: Json) -> Json:
+        """Without Langflow's index of components, lfx takes each file input in a source for one of a single file."""
+        effective: Json = super()._effective_file_field(field_name, field)
+        return effective | {"list": True} if field.get("list") else effective
 
     def process_runtime_params(self, params: Json) -> Json:
         """An overriding path is a logical one, like a saved path. lfx resolves it only while access is restricted."""

@@ -16,6 +16,7 @@ from flow_assembler.model.diagnostics import label, listing, quote
 from flow_assembler.model.errors import RestoreError, TweakRefusedError
 from flow_assembler.model.graph import Graph, Group, Json, LinkParam, Vertex
 from flow_assembler.model.overrides import json_copy
+from flow_assembler.pipeline.values import ABSENT, convert
 from flow_assembler.runtime.releases import tweak_refusals
 
 logger = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def apply_tweaks(graph: Graph, tweaks: Mapping[str, Any], *, stream: bool) -> Gr
                 if name == "stream" and not stream and name not in given and own_name in vertex.overridden:
                     continue
                 writes[vertex.id][own_name] = field.written
-                if not isinstance(vertex.params.get(own_name), LinkParam):
+                if _arrives(vertex, own_name, field.written):
                     delivered.add((node["id"], name))
     _warn_of_ignored(given, outline.top_level, delivered)
     return graph.with_vertices({id: _tweaked(outline.vertices[id], fields) for id, fields in writes.items()})
@@ -119,6 +120,16 @@ def _tweaked(vertex: Vertex, writes: dict[str, Json]) -> Vertex:
     )
 
 
+def _arrives(vertex: Vertex, name: str, written: Json) -> bool:
+    """False if lfx will pass the value over: the field is linked or hidden, or its type takes no such value."""
+    field = vertex.node["node"]["template"][name] | written
+    is_bound = (field.get("show") and field.get("type") != "other") or field.get("override_skip")
+    if not is_bound or isinstance(vertex.params.get(name), LinkParam):
+        return False
+    value = written.get("value")
+    return value is None or field.get("type") not in ("str", "bool") or convert(field["type"], value) is not ABSENT
+
+
 def _addressed(key: str, nodes: list[Json]) -> list[Json]:
     return [node for node in nodes if key in (node["id"], node["data"]["node"].get("display_name"))]
 
@@ -147,5 +158,5 @@ def _warn_of_ignored(tweaks: Json, nodes: list[Json], delivered: set[tuple[str, 
         elif key not in names:
             ignored.append(key)
     if ignored:
-        message = "These tweaks name no field that a run can set, and are ignored: %r"
+        message = "These tweaks reach no component, and are ignored: %r"
         logger.warning(message, listing(ignored), extra={"action": "tweak_ignored"})

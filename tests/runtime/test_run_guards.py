@@ -3,12 +3,15 @@
 import asyncio
 
 import pytest
+from lfx.graph.checkpoint.resume import resume_graph_with_decision
+from lfx.graph.checkpoint.store import InMemoryCheckpointStore
+from lfx.graph.exceptions import GraphPausedException
 from lfx.run.hitl import flow_has_blocking_pausing_node, run_graph_with_human_input
 from lfx.services.deps import get_settings_service
 from lfx.utils.file_path_security import LocalFileAccessError
 
 from flow_assembler import MustPauseError, Settings, restore
-from tests.support.builder import CODE, chain, edge, field, flow, group, node, output
+from tests.support.builder import CODE, chain, edge, field, flow, group, node, output, template_of
 from tests.support.chats import (
     FLOW,
     STRANGER,
@@ -101,6 +104,15 @@ def test_a_file_that_a_tweak_names_is_read(uploads):
     assert run(live) == {"ChatOutput-1": f"of {USER}"}
 
 
+def test_a_chat_attachment_is_read_for_its_owner(uploads):
+    start, end = chat_input(), chat_output()
+    graph = cached(flow([start, end], [shipped_edge(start, "message", end, "input_value")]))
+    live = restore(graph, tweaks={"ChatInput-1": {"files": [f"{USER}/a.txt"]}}, user_id=USER, settings=uploads)
+    run(live)
+    with live.in_scope():
+        assert f"of {USER}" in str(live.get_vertex("ChatInput-1").results["message"].to_lc_message().content)
+
+
 def test_a_component_finds_an_upload_by_its_logical_path_as_it_runs(uploads):
     code = CODE + "\n    def join(self) -> Message:\n        return Message(text=self.get_full_path(self.text))\n"
     graph = cached(ending_in_chat([node("Find-1", f"{USER}/a.txt", code=code)], [], "Find-1"))
@@ -157,10 +169,57 @@ def test_an_approval_that_a_tweak_or_an_override_adds_counts():
         restore(graph, tweaks={"Step-0": values})
 
 
+def approved(live):
+    """Each vertex's results, after a pause that a person has approved."""
+    with live.resuming():
+        steps = asyncio.run(run_graph_with_human_input(live, decision_provider=lambda _: {"action_id": "approve"}))
+    return {step.vertex.id: step.vertex.results for step in steps}
+
+
 def test_a_paused_run_resumes_on_one_branch_with_its_tweaks_and_overrides():
     graph = cached(asking()).with_params("approve-1", {"text": "overridden"}).graph
-    live = restore(graph, tweaks={"ChatInput-1": {"input_value": "tweaked"}}, handles_pauses=True, flow_id=FLOW)
-    steps = asyncio.run(run_graph_with_human_input(live, decision_provider=lambda _: {"action_id": "approve"}))
-    results = {step.vertex.id: step.vertex.results for step in steps}
+    results = approved(restore(graph, tweaks={"ChatInput-1": {"input_value": "tweaked"}}, handles_pauses=True))
     assert results["approve-1"]["out"].text == "tweaked overridden"
     assert "reject-1" not in results
+
+
+@pytest.mark.parametrize(("variables", "expected"), [({"MY_KEY": "given"}, "a given"), ({"OTHER": ""}, "a")])
+def test_a_resumed_run_keeps_its_variables_and_reads_no_environment(monkeypatch, variables, expected):
+    monkeypatch.setenv("MY_KEY", "from-env")
+    saved = asking()
+    template_of(saved, 2)["key"] = field("MY_KEY", load_from_db=True)
+    template_of(saved, 2)["code"]["value"] = CODE.replace("self.text]", "self.key]")
+    live = restore(cached(saved), tweaks={"input_value": "a"}, variables=variables, handles_pauses=True)
+    assert approved(live)["approve-1"]["out"].text == expected
+
+
+def test_a_resumed_run_keeps_our_policy():
+    start, ask, *_ = asking()["data"]["nodes"]
+    python = shipped_node("Python-1", "PythonREPLComponent")
+    edges = [shipped_edge(start, "message", ask, "prompt"), shipped_edge(ask, "branch_approve", python, "python_code")]
+    graph = cached(flow([start, ask, python], edges), OFF)
+    live = restore(graph, tweaks={"input_value": "print(1)"}, handles_pauses=True, settings=OFF)
+    with pytest.raises(Exception, match="allow_custom_components is False"):
+        approved(live)
+
+
+def test_a_run_resumes_from_a_stored_checkpoint_in_a_graph_restored_anew():
+    graph, store = cached(asking()), InMemoryCheckpointStore()
+    options = {"tweaks": {"input_value": "asked"}, "handles_pauses": True, "flow_id": FLOW}
+
+    async def pause_and_resume():
+        first = restore(graph, **options)
+        first.checkpointing_enabled, first.checkpoint_store = True, store
+        with pytest.raises(GraphPausedException) as paused:
+            await first.arun([{}])
+        checkpoint = await store.load(paused.value.checkpoint_id)
+        checkpoint = type(checkpoint).model_validate_json(checkpoint.model_dump_json())
+        with restore(graph, **options).resuming():
+            resumed = resume_graph_with_decision(
+                checkpoint, store, paused.value.data["request_id"], {"action_id": "reject"}
+            )
+        return await resumed.process(fallback_to_env_vars=False)
+
+    resumed = asyncio.run(pause_and_resume())
+    assert resumed.get_vertex("reject-1").results["out"].text == "asked no"
+    assert (hasattr(resumed, "resuming"), resumed.get_vertex("approve-1").built) == (True, False)

@@ -150,6 +150,13 @@ def test_a_tweak_that_langflow_would_ignore_is_named_in_a_warning(caplog):
     assert "hunter2" not in caplog.text
 
 
+def test_a_tweak_of_a_hidden_field_or_of_the_wrong_type_is_named_too(caplog):
+    graph = cached(chain(1, fields={"hidden": field("a", show=False), "word": field("a"), "size": field(1, "int")}))
+    params = restore(graph, tweaks={"hidden": "b", "word": 5, "size": "5"}).get_vertex("Step-0").params
+    assert [params.get(name) for name in ("hidden", "word", "size")] == [None, None, 5]
+    assert "'hidden, word'" in caplog.text
+
+
 def test_a_tweak_cannot_reach_another_users_file():
     graph = cached(chain(1, fields={"doc": field("", "file", file_path=f"{USER}/a.txt")}))
     with pytest.raises(RestoreError, match="may not read"):
