@@ -1,0 +1,1 @@
+from tests.runtime.conftest import lfx_settings  # noqa: F401
