@@ -52,7 +52,7 @@ CODES: dict[str, Code] = {
     "prompt-variable-reserved": Code("warning", "A variable in a prompt's template has a name that Langflow reserves."),
     "undefined-name": Code("warning", "The code uses a name that neither it nor lfx defines."),
     "statement-skipped": Code("warning", "The code has a top-level statement that lfx never runs."),
-    "wrong-base-class": Code("warning", "The class has outputs, but does not derive from `Component`."),
+    "wrong-base-class": Code("warning", "The class derives from `CustomComponent`, which lfx no longer runs."),
     "other-class-taken": Code("warning", "The code has several component classes, and lfx runs the wrong one."),
     "input-shadowed": Code("warning", "An input has the name of one of the component's attributes."),
     "input-not-in-code": Code("warning", "An edge leads to a saved field that the code neither has nor reads."),

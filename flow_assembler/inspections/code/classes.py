@@ -6,7 +6,6 @@ from collections import Counter
 from typing import NamedTuple
 
 from flow_assembler.catalog.components import class_constant
-from flow_assembler.inspections.code.statements import bound_by
 
 _OLD_BASES = frozenset({"CustomComponent", "BaseComponent"})
 
@@ -18,7 +17,6 @@ class ComponentClass(NamedTuple):
     display_name: str | None
     parents: frozenset[str]  # Those of its bases that are component classes of the same source.
     old_base: str | None  # Set if it derives from nothing but lfx's base from before inputs and outputs.
-    members: frozenset[str]  # With those that it inherits within the source.
     is_mentioned: bool  # Other code in the source uses it.
 
 
@@ -46,8 +44,6 @@ def component_classes(text: str, kept: list[ast.stmt]) -> tuple[ComponentClass, 
                 display_name=class_constant(statement, "display_name"),
                 parents=frozenset(parent.name for parent in parents),
                 old_base=roots[0] if is_old else None,
-                # Only an old class's members matter, and to gather them walks every input.
-                members=frozenset(bound_by(statement.body if is_old else ())).union(*(p.members for p in parents)),
                 is_mentioned=words[statement.name] > 1,
             )
     return tuple(found.values())
