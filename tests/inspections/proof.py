@@ -3,7 +3,11 @@
 import asyncio
 from typing import NamedTuple
 
+import pytest
+from lfx.graph.vertex import param_handler
+
 from flow_assembler.assembly import assemble
+from flow_assembler.runtime.storage import FolderStorage
 from flow_assembler.settings import Settings
 from tests.support.builder import codes, flow
 from tests.support.oracle import lfx_graph
@@ -21,7 +25,9 @@ def run(saved, **options):
     graph = error = None
     try:
         graph = lfx_graph(saved, **options)
-        asyncio.run(graph.arun([{}], outputs=[]))
+        with pytest.MonkeyPatch.context() as patch:  # lfx 1.11 binds the files again as it runs.
+            patch.setattr(param_handler, "get_storage_service", lambda: FolderStorage(None))
+            asyncio.run(graph.arun([{}], outputs=[]))
     except Exception as raised:
         error = str(raised)
     built = [vertex for vertex in graph.vertices if vertex.built] if graph else []

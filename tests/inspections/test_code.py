@@ -40,10 +40,8 @@ def test_a_name_that_is_defined_nowhere(body):
     (found,), ran = judged(nodes, warns=["undefined-name"], fails=True)
     name = "tabnanny" if "tabnanny" in body else "absent"
     assert f"name '{name}' is not defined" in ran.error
-    assert (repr(name) in found.message, found.line) == (
-        True,
-        line_of(body.splitlines()[-1 if "\nreturn" in body else 0], nodes),
-    )
+    use = body.splitlines()[-1 if "\nreturn" in body else 0]
+    assert (repr(name) in found.message, found.line) == (True, line_of(use, nodes))
 
 
 @pytest.mark.parametrize(
@@ -122,11 +120,15 @@ def test_a_class_with_outputs_and_the_old_base(code):
     assert "`Component`" in found.hint
 
 
-def test_the_old_base_is_right_for_a_class_with_a_build_method():
+def test_the_old_base_fails_even_with_the_build_method_that_it_was_made_for():
     code = "from lfx.custom import CustomComponent\nclass Old(CustomComponent):\n    def build(self, **_): return 'x'\n"
-    old = {"fields": {"_type": "CustomComponent"}, "base_classes": ["Message"]}
-    judged([node("Mine-1", code=code, **old)])
-    judged([node("Mine-1", code=code.replace("build", "make"), **old)], warns=["wrong-base-class"], fails=True)
+    saved = node("Mine-1", code=code, fields={"_type": "CustomComponent"}, base_classes=["Message"])
+    judged([saved], warns=["wrong-base-class"], fails=True)
+
+
+def test_the_old_base_beside_the_right_one_gets_no_warning():
+    code = CODE.replace("import Component", "import Component, CustomComponent")
+    judged([node("Mine-1", code=code.replace("(Component)", "(Component, CustomComponent)"))])
 
 
 FIRST = coded("return Message(text='first')").replace("Words", "First")

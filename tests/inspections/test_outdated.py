@@ -7,15 +7,13 @@ import pytest
 from lfx.upgrade.checker import build_registry_lookup, check_flow_compatibility
 
 from flow_assembler.assembly import assemble
-from flow_assembler.runtime.releases import installed_release
 from tests.support.builder import CODE, codes, field, flow, group, node, output
 from tests.support.installed import component_index, shipped_edge, shipped_node, starter_flows
-from tests.support.samples import outdated, part_of
+from tests.support.samples import outdated, part_of, substituting
 from tests.support.shortcuts import built, structure
 
 CODES = {"outdated_safe": "component-outdated", "outdated_breaking": "component-update-breaks"}
 OFF = {"allow_custom_components": False}
-substituting = pytest.mark.skipif(not installed_release().substitutes_outdated_code, reason="lfx 1.11 refuses instead")
 
 
 @cache

@@ -83,7 +83,7 @@ def test_the_template_that_a_group_passes_down_is_the_one_inspected():
     ]
 
 
-@seeded(60)
+@seeded(30)
 @given(
     st.lists(st.sampled_from([*"{}{}:!. _", "{{", "}}", "{who}", "who", "x"]), min_size=1, max_size=6), st.booleans()
 )

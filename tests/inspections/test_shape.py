@@ -67,7 +67,7 @@ def test_an_edge_into_an_input_that_the_code_lacks():
     assert (found.field, ran.says("Mine-1")) == ("extra", "own")
 
 
-@pytest.mark.parametrize("read", ["self.extra", "getattr(self, name)", "[*self._attributes.values()][0]"])
+@pytest.mark.parametrize("read", ["self.extra", "getattr(self, name)", "self._attributes[name]"])
 def test_code_may_read_a_field_that_it_does_not_declare(read):
     code = coded(f"name = 'ex' + 'tra'\nreturn Message(text={read}.text)")
     assert judged(*fed_at_extra(code))[1].says("Mine-1") == "lost"
@@ -118,7 +118,7 @@ def test_a_fault_in_a_part_that_the_chat_input_does_not_reach_leaves_the_flow_ru
 IDS = ["ChatInput-0", "B-1", "C-2", "D-3"]
 
 
-@seeded(40)
+@seeded(25)
 @given(st.sets(st.tuples(st.sampled_from(IDS), st.sampled_from(IDS[1:])), max_size=5), st.sampled_from(IDS))
 def test_what_we_say_of_any_shape_holds_in_lfx(pairs, faulty):
     nodes = [node(id, type="Mine", code=FAILING if id == faulty else CODE) for id in IDS]

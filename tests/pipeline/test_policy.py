@@ -3,6 +3,7 @@ import pytest
 from flow_assembler.assembly import assemble
 from tests.support.builder import CODE, codes, field, flow, group, node, proxied, running
 from tests.support.installed import component_index, migration_table, shipped_node
+from tests.support.samples import substituting
 from tests.support.shortcuts import built, structure
 
 OFF = {"allow_custom_components": False}
@@ -105,6 +106,7 @@ def test_with_custom_components_off_no_source_from_the_flow_runs(carrier, markin
     assert marker.exists()
 
 
+@substituting
 @pytest.mark.parametrize("by_proxy", [False, True])
 def test_a_shipped_type_with_other_code_gets_the_installed_code(by_proxy, marking, marker):
     saved = shipped_node("Join-1", "CombineText", code=marking)

@@ -1,14 +1,21 @@
 """Our graph against the one that lfx's `Graph.from_payload` builds."""
 
+import asyncio
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lfx.graph.vertex.param_handler import DIRECT_TYPES
+from lfx.interface.components import component_cache
+from lfx.utils.flow_validation import CustomComponentValidationError, ensure_component_hash_lookups_loaded
 
 from flow_assembler.assembly import assemble
-from tests.support.builder import chain, codes, field, flow
+from flow_assembler.runtime.releases import installed_release
+from flow_assembler.settings import Settings
+from tests.support.builder import chain, codes, field, flow, node
 from tests.support.installed import component_index, shipped_node, starter_flows
 from tests.support.oracle import assert_same_components, assert_same_structure, lfx_graph
+from tests.support.samples import outdated
 from tests.support.strategies import FIELD_VALUES, fields, flows, json_values, seeded
 
 
@@ -43,7 +50,7 @@ def test_a_generated_flow_gives_lfxs_graph(saved):
 
 
 def test_every_field_type_of_lfx_is_generated():
-    assert set(FIELD_VALUES) == {*DIRECT_TYPES, "file", "other"}
+    assert set(FIELD_VALUES) - installed_release().unknown_field_types == {*DIRECT_TYPES, "file", "other"}
 
 
 @pytest.mark.parametrize("field_type", FIELD_VALUES)
@@ -67,3 +74,27 @@ def test_a_value_is_invalid_exactly_where_lfx_raises(field_type, value):
     else:
         assert set(codes(outcome)) <= {"value-misread"}
         assert_same_structure(outcome.graph, theirs)
+
+
+def test_a_field_type_of_a_later_release_is_invalid_exactly_where_lfx_raises():
+    saved = chain(1, fields={"x": field("", "connection_ref")})
+    if "connection_ref" in DIRECT_TYPES:
+        assert_parity(saved)
+    else:
+        assert codes(assemble(saved)) == ["invalid-field-type"]
+        with pytest.raises(ValueError, match="not a valid field type"):
+            lfx_graph(saved)
+
+
+def test_with_custom_components_off_a_flow_is_refused_where_lfx_refuses_it(lfx_settings, monkeypatch):
+    monkeypatch.setattr(component_cache, "__dict__", dict(vars(component_cache)))  # Other tests expect it empty.
+    monkeypatch.setattr(lfx_settings, "allow_custom_components", False)
+    asyncio.run(ensure_component_hash_lookups_loaded())
+    for saved in (shipped_node("In-1", "ChatInput"), outdated("In-1", "ChatInput"), node("Mine-1")):
+        outcome = assemble(flow([saved]), settings=Settings(allow_custom_components=False))
+        try:
+            theirs = lfx_graph(flow([saved]))
+        except CustomComponentValidationError:
+            assert codes(outcome) == ["custom-code-forbidden"]
+        else:
+            assert_same_structure(outcome.graph, theirs)

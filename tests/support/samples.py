@@ -2,10 +2,17 @@
 
 import textwrap
 
+import pytest
+
+from flow_assembler.runtime.releases import installed_release
 from tests.support.builder import CODE, field, node, output
 from tests.support.installed import component_index, shipped_node
 
 JOINED = 'Message(text=" ".join(word for word in [*(self.parts or []), self.text] if word))'
+
+substituting = pytest.mark.skipif(
+    not installed_release().substitutes_outdated_code, reason="This lfx refuses outdated code, and replaces none."
+)
 
 
 def coded(body="return Message(text=self.text)", *, before="", inputs=""):
