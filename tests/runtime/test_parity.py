@@ -10,7 +10,6 @@ from lfx.interface.components import component_cache
 from lfx.utils.flow_validation import CustomComponentValidationError, ensure_component_hash_lookups_loaded
 
 from flow_assembler.assembly import assemble
-from flow_assembler.runtime.releases import installed_release
 from flow_assembler.settings import Settings
 from tests.support.builder import chain, codes, field, flow, node
 from tests.support.installed import component_index, shipped_node, starter_flows
@@ -50,7 +49,7 @@ def test_a_generated_flow_gives_lfxs_graph(saved):
 
 
 def test_every_field_type_of_lfx_is_generated():
-    assert set(FIELD_VALUES) - installed_release().unknown_field_types == {*DIRECT_TYPES, "file", "other"}
+    assert set(FIELD_VALUES) == {*DIRECT_TYPES, "file", "other"}
 
 
 @pytest.mark.parametrize("field_type", FIELD_VALUES)

@@ -6,6 +6,7 @@ from itertools import count
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
+from flow_assembler.runtime.releases import installed_release
 from tests.support.builder import as_the_editor_saves, edge, field, flow, group, loop_back, node, output
 
 
@@ -52,6 +53,8 @@ FIELD_VALUES = {
     "file": _WORDS,
     **dict.fromkeys([*_PLAIN_TYPES.split(), "data_display", "other"], json_values),
 }
+for unknown in installed_release().unknown_field_types:
+    del FIELD_VALUES[unknown]
 _FLAGS = st.dictionaries(
     st.sampled_from(["required", "list", "load_from_db", "password", "advanced", "override_skip"]),
     st.just(True),
