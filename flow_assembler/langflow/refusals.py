@@ -2,7 +2,7 @@
 
 from flow_assembler.assembly import assemble
 from flow_assembler.langflow.canvas import CanvasNode, nodes_of
-from flow_assembler.langflow.rest_warmup import POLICY_CODES
+from flow_assembler.model.codes import POLICY_CODES
 from flow_assembler.model.diagnostics import Diagnostic, diagnose, label
 from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome

@@ -10,6 +10,7 @@ from flow_assembler.client.warmup import Order, hash_of, look_up
 from flow_assembler.flows.files import FlowFile
 from flow_assembler.langflow.rest_api import Config, Fetched, Header, LangflowServer, User
 from flow_assembler.langflow.revisions import SECOND, end_of_second, revision_at, start_of_second
+from flow_assembler.model.codes import POLICY_CODES
 from flow_assembler.model.diagnostics import quote, shorten
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome
@@ -19,7 +20,6 @@ from flow_assembler.store.connections import Connection
 
 # A save takes its time before it commits. Until this much later, another may still turn up under the same second.
 _SETTLED_AFTER = 5 * SECOND
-POLICY_CODES = ("blocked-component", "custom-code-forbidden")
 
 
 def orders_for_server(server: LangflowServer, connection: Connection) -> tuple[int, Iterator[Order]]:

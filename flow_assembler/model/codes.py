@@ -73,3 +73,5 @@ CODES: dict[str, Code] = {
     "attempts-exhausted": Code("error", "Every worker that took the job died.", no_verdict=True),
     "internal-error": Code("error", "The worker could not do the job, through no fault of the flow.", no_verdict=True),
 }
+
+POLICY_CODES = ("blocked-component", "custom-code-forbidden")
