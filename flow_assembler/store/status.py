@@ -12,7 +12,7 @@ from flow_assembler.store.keys import tenants_root
 from flow_assembler.store.operations import Operation, ask, scan, send
 from flow_assembler.store.workers import Worker
 
-_CACHED_KINDS = ("entry", "source", "instance", "latest")
+_CACHED_KINDS = ("entry", "source", "instance", "latest", "assembled")
 
 
 class QueueState(Model):

@@ -2,30 +2,32 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from itertools import islice
 
 from flow_assembler.model.summary import FlowSummary
 from worker.cli.output import terminal
 
 _PACKAGE_NAME = re.compile(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", re.ASCII)
+_LINES_A_WRITE = 250
 _UNITS = (("d", 24 * 3600), ("h", 3600), ("min", 60), ("s", 1))
 USES_TITLES = ["Models", "Variables", "Packages", "Components"]
 
 
 def print_lines(flows: Iterable[FlowSummary]) -> int:
     """Each of these returns the number of flows."""
-    number = 0
-    for flow in flows:
-        terminal.print_json(flow)
-        number += 1
+    number, rest = 0, iter(flows)
+    while lines := [flow.to_json() for flow in islice(rest, _LINES_A_WRITE)]:
+        terminal.print_raw(b"\n".join(lines))
+        number += len(lines)
     return number
 
 
 def print_table(flows: Iterable[FlowSummary], *, hidden: Collection[str]) -> int:
-    rows = [_row(flow) for flow in flows]
-    if rows:
-        titles = [title for title in rows[0] if title not in hidden]
-        terminal.print_rows(titles, ([row[title] for title in titles] for row in rows))
+    columns = {title: cell for title, cell in _COLUMNS.items() if title not in hidden}
+    if rows := [[cell(flow) or "-" for cell in columns.values()] for flow in flows]:
+        terminal.print_rows(list(columns), rows)
     return len(rows)
 
 
@@ -42,16 +44,25 @@ def print_requirements(flows: Iterable[FlowSummary], *, as_json: bool) -> int:
     return len(listed)
 
 
-def _row(flow: FlowSummary) -> dict[str, str]:
-    remarks = ["cannot run"] * (flow.status == "assembled" and not flow.runnable) + ["stale"] * flow.stale
-    uses = {title: ",".join(getattr(flow.uses, title.lower())) or "-" if flow.uses else "?" for title in USES_TITLES}
-    return {
-        "Tenant": flow.tenant,
-        "Flow": flow.flow_id,
-        "Name": flow.name or "-",
-        "Status": ", ".join([flow.status, *remarks]),
-        "Age": next(
-            (f"{flow.age_seconds // size:.0f} {unit}" for unit, size in _UNITS if flow.age_seconds >= size), "0 s"
-        ),
-        "Codes": ",".join(flow.codes) or "-",
-    } | uses
+def _status(flow: FlowSummary) -> str:
+    cannot_run = flow.status == "assembled" and not flow.runnable
+    return flow.status + ", cannot run" * cannot_run + ", stale" * flow.stale
+
+
+def _age(flow: FlowSummary) -> str:
+    return next((f"{flow.age_seconds // size:.0f} {unit}" for unit, size in _UNITS if flow.age_seconds >= size), "0 s")
+
+
+def _used(kind: str, flow: FlowSummary) -> str:
+    return ",".join(getattr(flow.uses, kind)) if flow.uses else "?"
+
+
+_COLUMNS: dict[str, Callable[[FlowSummary], str | None]] = {
+    "Tenant": lambda flow: flow.tenant,
+    "Flow": lambda flow: flow.flow_id,
+    "Name": lambda flow: flow.name,
+    "Status": _status,
+    "Age": _age,
+    "Codes": lambda flow: ",".join(flow.codes),
+    **{title: partial(_used, title.lower()) for title in USES_TITLES},
+}

@@ -59,14 +59,17 @@ def print_raw(data: bytes) -> None:
 
 def print_rows(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A table of any length, with each row on one line however narrow the terminal. Rich's is too slow for that."""
-    cells = [list(titles), *([plain(str(cell)) for cell in row] for row in rows)]
-    widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
-    heading, *body = (
-        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    )
+    columns = [_padded(column) for column in zip(titles, *rows, strict=True)]
+    heading, *body = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
     out.print(Text(heading, "bold"))
     print_raw("\n".join(body).encode(out.encoding, "backslashreplace"))
+
+
+def _padded(column: Sequence[object]) -> list[str]:
+    texts = {cell: plain(str(cell)) for cell in set(column)}  # Most cells repeat.
+    width = min(max(map(cell_len, texts.values())), _WIDEST_COLUMN)
+    padded = {cell: text + " " * (width - cell_len(text)) for cell, text in texts.items()}
+    return [padded[cell] for cell in column]
 
 
 def tell(message: str) -> None:
