@@ -8,9 +8,11 @@ from flow_assembler.pipeline.maps import cycle_leaders
 
 
 def inspect(flow: InspectedFlow) -> None:
+    if not flow.may_have_cycle:
+        return
     schedule = flow.schedule
     # If every vertex has a predecessor, lfx picks one and starts it. A lost edge may have been the one to make it so.
-    if not schedule.cycles or all(schedule.predecessors.values()) or not flow.edges.are_all_typed:
+    if all(schedule.predecessors.values()) or not flow.edges.are_all_typed:
         return
     waiting = {
         vertex_id: [] if flow.vertices[vertex_id].node.is_loop else sources

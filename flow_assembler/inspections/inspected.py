@@ -27,6 +27,7 @@ class InspectedFlow:
         self.vertices, self.edges, self.bindings = structure.vertices, structure.edges, structure.bindings
         self.constructions, self.settings, self.release = constructions, settings, release
         self.catalog: InstalledCatalog = load_catalog(settings)
+        self.may_have_cycle = structure.graph is None or bool(structure.graph.cycle_vertices)
         self._report: Report = structure.report
         sources = {vertex.source for vertex in self.vertices.values() if vertex.source}
         self.sources = {source.sha256: read_source(source, self.catalog) for source in sources}

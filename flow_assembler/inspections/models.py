@@ -20,10 +20,10 @@ class ChosenModel(NamedTuple):
 
 
 def chosen_models(flow: InspectedFlow, vertex: VertexDraft) -> Iterator[ChosenModel]:
-    for name, param in flow.bindings[vertex.node.id].params.items():
-        field = vertex.node.fields.get(name, {})
-        if field.get("type") == "model" or name in _NAME_FIELDS:
-            match param.get("value"):
+    params = flow.bindings[vertex.node.id].params
+    for name, field in vertex.node.fields.items():
+        if (field.get("type") == "model" or name in _NAME_FIELDS) and name in params:
+            match params[name].get("value"):
                 case [{"name": str(model), "provider": str(provider)}, *_]:
                     module = provider_module(provider, embeds=field.get("model_type") == "embedding")
                     yield ChosenModel(name, model, provider, module)

@@ -32,10 +32,10 @@ def _inspect_models(flow: InspectedFlow, vertex: VertexDraft) -> None:
 
 def _inspect_imports(flow: InspectedFlow, vertex: VertexDraft) -> None:
     reported = set()
-    for module, line, method in flow.facts(vertex).late_imports:
+    for module, line, method in flow.facts(vertex).missing_imports:
         package, taken = module.partition(".")[0], class_taken(flow, vertex)
         is_output = any(outputs[-1].get("method") == method.name for outputs in vertex.node.outputs.values())
-        if is_output and taken and taken.name == method.owner and package not in reported and not is_installed(package):
+        if is_output and taken and taken.name == method.owner and package not in reported:
             reported.add(package)
             flow.report(
                 "run-needs-package",

@@ -22,6 +22,7 @@ _SECTION = re.compile(r"\{\{[{#/^&>!.]")
 _DOUBLE = "Double each brace that is meant as text, as `{{` and `}}`, or switch on Use Double Brackets."
 _SIMPLE = "Write a variable as `{{name}}`, with only letters, digits and `_`, and put a space between other braces."
 _LONGEST_QUOTE = 40
+_LONGEST_TEMPLATE = 500_000
 
 
 class _UnreadableError(Exception):
@@ -33,6 +34,7 @@ def inspect(flow: InspectedFlow) -> None:
         if (
             flow.facts(vertex).formats_prompt
             and isinstance(template := flow.value(vertex, "template"), str)
+            and len(template) <= _LONGEST_TEMPLATE
             and not (is_secret(vertex.node.fields["template"]) or flow.is_linked(vertex, "use_double_brackets"))
         ):
             _Prompt(flow, vertex).inspect(template)

@@ -6,7 +6,7 @@ from flow_assembler.assembly import assemble
 from tests.inspections.proof import judged, run
 from tests.support.builder import CODE, codes, edge, field, flow, group, node, running
 from tests.support.installed import shipped_edge, shipped_node
-from tests.support.samples import coded, prompt, tool
+from tests.support.samples import coded, part_of, prompt, tool
 from tests.support.shortcuts import built, structure
 from tests.support.strategies import seeded
 
@@ -89,6 +89,12 @@ def test_tool_metadata_that_matches_no_method():
     assert tools_from(tool("old"), ["tool-metadata-stale"]) == "[]"
     assert tools_from(tool("join", "old"), ["tool-metadata-stale"]) == "['join']"
     assert tools_from(tool(), ["tool-metadata-stale"]) == "[]"
+
+
+def test_lfx_ignores_stale_actions_in_the_table_that_older_flows_have():
+    saved = tool("old")
+    part_of(saved)["template"]["tools_metadata"]["type"] = "table"
+    assert tools_from(saved) == "['join']"
 
 
 def test_tools_that_the_code_makes_itself_are_not_judged():

@@ -4,13 +4,14 @@ import ast
 import re
 import threading
 import warnings
+from itertools import islice
 from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
 from flow_assembler.catalog.components import InstalledCatalog
 from flow_assembler.catalog.packages import is_third_party
-from flow_assembler.inspections.code.certain import CertainImport, certain_imports
+from flow_assembler.inspections.code.certain import CertainImport, missing_imports
 from flow_assembler.inspections.code.classes import ComponentClass, component_classes
 from flow_assembler.inspections.code.names import UndefinedName, undefined_names
 from flow_assembler.inspections.code.statements import Skipped, bound_by, is_run, skipped_statements
@@ -18,6 +19,7 @@ from flow_assembler.model.source import Source
 
 # Unlike a child, this process has no limit on memory, and a syntax tree is many times the size of its source.
 _LONGEST_SOURCE = 500_000
+_MOST_IMPORTS = 20
 _BRANCHES = (".stop(", "exclude_branch", "mark_branch")
 _FORMATS_PROMPT = re.compile(r"Message\.from_template\w*\((template_format=template_format, )?\*\*self\._attributes\)")
 
@@ -31,7 +33,7 @@ class SourceFacts(NamedTuple):
     classes: tuple[ComponentClass, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     undefined: tuple[UndefinedName, ...] = ()
-    late_imports: tuple[CertainImport, ...] = ()
+    missing_imports: tuple[CertainImport, ...] = ()
 
 
 @cached(LRUCache(4096), key=lambda source, _: source.sha256, lock=threading.Lock())
@@ -70,5 +72,5 @@ def _with_faults(facts: SourceFacts, text: str, tree: ast.Module, catalog: Insta
         classes=component_classes(text, kept),
         skipped=skipped_statements(tree, {each.name for each in undefined}),
         undefined=undefined,
-        late_imports=certain_imports(kept) if "sys.path" not in text else (),
+        missing_imports=tuple(islice(missing_imports(kept), _MOST_IMPORTS)) if "sys.path" not in text else (),
     )

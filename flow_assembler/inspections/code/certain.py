@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flow_assembler.catalog.packages import is_third_party
+from flow_assembler.catalog.packages import is_installed, is_third_party
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -20,17 +20,27 @@ class CertainImport(NamedTuple):
     method: Method
 
 
-def certain_imports(kept: list[ast.stmt]) -> tuple[CertainImport, ...]:
-    """Of third-party modules. An import in a `try` or under an `if` may well be optional."""
-    found: list[CertainImport] = []
+def missing_imports(kept: list[ast.stmt]) -> Iterator[CertainImport]:
+    """Of packages that are not installed. An import in a `try` or under an `if` may well be optional."""
     for method, function in _methods(kept):
-        if any(isinstance(each, ast.Import | ast.ImportFrom) for each in function.body):
-            for statement in _reached(function):
-                if isinstance(statement, ast.Import):
-                    found += [CertainImport(alias.name, statement.lineno, method) for alias in statement.names]
-                elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
-                    found.append(CertainImport(statement.module, statement.lineno, method))
-    return tuple(each for each in found if is_third_party(each.module))
+        missing = [
+            CertainImport(module, statement.lineno, method)
+            for statement in function.body
+            for module in _modules_of(statement)
+            if is_third_party(module) and not is_installed(module.partition(".")[0])
+        ]
+        if missing:  # Only now, since it walks the whole method.
+            reached = {statement.lineno for statement in _reached(function)}
+            yield from (each for each in missing if each.line in reached)
+
+
+def _modules_of(statement: ast.stmt) -> list[str]:
+    match statement:
+        case ast.Import(aliases):
+            return [alias.name for alias in aliases]
+        case ast.ImportFrom(str(module), _, 0):
+            return [module]
+    return []
 
 
 def certain_nodes(kept: list[ast.stmt]) -> Iterator[tuple[Method, ast.AST]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import pandas
 from lfx.base.tools import component_tool
 
 from flow_assembler.model.construction import DiagnosticDraft
@@ -16,12 +17,10 @@ _GENERIC = getattr(component_tool, "_GENERIC_OUTPUT_METHOD_NAMES", ())
 
 def inspect(live: LiveComponent) -> Iterator[DiagnosticDraft]:
     instance = live.instance
-    # Code that makes its own tools may need a server to do so.
-    if (
-        _FIELD not in live.values
-        or TOOL_OUTPUT not in instance._outputs_map
-        or live.overrides("_get_tools", "to_toolkit")
-    ):
+    # lfx ignores the actions of older flows, whose field is a plain table.
+    if not isinstance(live.values.get(_FIELD), pandas.DataFrame) or TOOL_OUTPUT not in instance._outputs_map:
+        return
+    if live.overrides("_get_tools", "to_toolkit"):  # Code that makes its own tools may need a server to do so.
         return
     actions = live.vertex.assembled["params"][_FIELD]["value"]
     saved = [action["tags"][0] for action in actions if action.get("tags") and action.get("status", True)]

@@ -37,6 +37,8 @@ def _refusal(live: LiveComponent, name: str, own: Any, value: Any) -> Iterator[D
     # A model's input takes anything, and would look a bare name up in the providers' lists.
     if type(own) in _TAKE_ANY.get(type(value), ()) or isinstance(own, inputs.ModelInput):
         return
+    if type(value) is type(own.value) and value == own.value and "value" in own.model_fields_set:
+        return  # The input took this very value as its default.
     try:
         with warnings.catch_warnings(action="ignore"):
             own.value = value
