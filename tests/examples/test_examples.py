@@ -5,20 +5,21 @@ import sys
 
 import pytest
 
-from tests.harness import commands
+from tests.harness import commands, preloaded
 from tests.harness.processes import BIN, ROOT, LocalProcess, environment, eventually
 from tests.harness.servers import RedisServer, ended
 from tests.support.builder import CODE, chain, edge, field, flow, node
 from tests.support.chats import chat_input, ending_in_chat
 
 EXAMPLES = ROOT / "examples"
+WITH_LFX = preloaded.wanting(preloaded.LFX)
 
 
 def test_the_group_scheduler_runs_all_that_was_assembled_but_warm_ups_and_prints_failures(served, client, tenant):
     for path in sorted(EXAMPLES.glob("flows/*.json")):
         ended(client, path.read_bytes(), tenant, flow_id=path.stem)
     submit_for_each_reason(client, tenant)
-    done = commands.run(EXAMPLES / "scheduler.py", "--idle-exit", 1, program=sys.executable, redis_url=served.url)
+    done = commands.run_with_lfx(EXAMPLES / "scheduler.py", "--idle-exit", 1, redis_url=served.url)
     said = done.stdout.splitlines()
     assert [line for line in said if line.startswith("ran")] == [
         "ran 'greeting': {'Report-1': 'HELLO, WORLD'}",
@@ -86,7 +87,7 @@ def assert_the_caller_prints_the_reply(program, url):
 def test_the_group_scheduler_answers_its_callers_and_can_leave_saves_alone(served, client, tenant, tmp_path):
     submit_for_each_reason(client, tenant)
     command = [sys.executable, EXAMPLES / "scheduler.py", "--no-saves"]
-    with LocalProcess(command, tmp_path, environment(redis_url=served.url)) as scheduler:
+    with LocalProcess(command, tmp_path, environment(redis_url=served.url) | WITH_LFX) as scheduler:
         assert_callers_are_answered(served, tenant)
         assert_the_caller_prints_the_reply("replies.py", served.url)
     said = scheduler.logs().splitlines()
@@ -106,7 +107,7 @@ def server(tmp_path_factory):
 def test_the_celery_scheduler_answers_its_callers_over_a_socket(server, start_worker, tenant, tmp_path):
     start_worker()
     command = [BIN / "celery", "--workdir", EXAMPLES, "-A", "celery_scheduler", "worker", "--queues", "scheduler"]
-    with LocalProcess([*command, "--concurrency", 1], tmp_path, environment(redis_url=server.url)):
+    with LocalProcess([*command, "--concurrency", 1], tmp_path, environment(redis_url=server.url) | WITH_LFX):
         assert_callers_are_answered(server, tenant, notify=("scheduler.on_event", "scheduler"))
         assert_the_caller_prints_the_reply("celery_scheduler.py", server.url)
 

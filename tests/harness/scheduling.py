@@ -8,9 +8,10 @@ _LANGFLOW_FIXTURES = {"langflow", "langflow_redis"}
 _LONGEST_FIRST = (
     "langflow",
     "tests/langflow/",
-    "tests/worker/broker/",
-    "tests/deploy/",
     "tests/runtime/test_parity.py",
+    "tests/deploy/",
+    "tests/worker/broker/",
+    "tests/runtime/",
     "tests/isolation/",
     "tests/store/",
     "tests/worker/",
@@ -18,6 +19,8 @@ _LONGEST_FIRST = (
     "tests/docs/",
     "tests/tasks/",
 )
+# Any process may take any of these, which evens out the end of a run.
+_SHARING_NOTHING = ("tests/flows/", "tests/pipeline/")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -25,7 +28,8 @@ def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         items.sort(key=lambda item: _rank(_group(item)))
         for item in items:
-            item.add_marker(pytest.mark.xdist_group(_group(item)))
+            if not item.nodeid.startswith(_SHARING_NOTHING):
+                item.add_marker(pytest.mark.xdist_group(_group(item)))
 
 
 def _group(item):

@@ -1,8 +1,7 @@
 import copy
+import hashlib
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given
@@ -14,6 +13,7 @@ from flow_assembler.model.codes import CODES
 from flow_assembler.model.errors import RestoreError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.runtime.restore import restore
+from tests.harness import commands
 from tests.support.builder import codes, edge, field, flow, group, loop_back, node, proxied
 from tests.support.installed import starter_flows
 from tests.support.strategies import flows, json_values, mutations, places, seeded
@@ -117,6 +117,7 @@ def test_equal_hashes_mean_equal_graphs(data, saved, random):
 PRINT_OUTCOMES = """
 import hashlib, sys
 from flow_assembler.assembly import assemble
+print(hash("seed"))
 for line in sys.stdin:
     print(hashlib.sha256(assemble(line).to_json()).hexdigest())
 """
@@ -131,16 +132,9 @@ def test_outcomes_are_the_same_bytes_under_every_hash_seed():
         samples.extend([saved, data.draw(mutations(saved))])
 
     collect()
-    first, second = (
-        subprocess.run(
-            [sys.executable, "-c", PRINT_OUTCOMES],
-            input="\n".join(map(json.dumps, samples)),
-            env=os.environ | {"PYTHONHASHSEED": seed},
-            capture_output=True,
-            text=True,
-            check=True,
-        ).stdout.split()
-        for seed in ("1", "2")
-    )
-    assert len(first) == len(samples)
-    assert first == second
+    lines = [json.dumps(saved) for saved in samples]
+    # Each interpreter draws its own seed, unless the variable fixes one.
+    env = {"PYTHONHASHSEED": "random"} if "PYTHONHASHSEED" in os.environ else {}
+    its_hash, *theirs = commands.run_with_lfx("-c", PRINT_OUTCOMES, stdin="\n".join(lines), env=env).stdout.split()
+    assert int(its_hash) != hash("seed")
+    assert theirs == [hashlib.sha256(assemble(line).to_json()).hexdigest() for line in lines]

@@ -210,7 +210,8 @@ def test_a_missing_name_points_to_the_update():
 
 def test_a_module_that_only_langflows_own_order_of_imports_loads_is_loaded(shared_fork_server):
     """In a child, since this process may have imported Langflow's routes already."""
-    saved, settings = chain(1, code=f"from langflow.api.v2.mcp import get_server\n{CODE}"), Settings()
+    saved = chain(1, code=f"from langflow.api.v2.mcp import get_server\n{CODE}")
+    settings = Settings(component_timeout_seconds=300, job_timeout_seconds=300)  # The routes are slow to import.
     with closing(Isolator(shared_fork_server.address, settings)) as isolator:
         outcome = assemble_with(
             saved, settings, lambda graph, _: isolator.construct(graph, ["Step-0"], "tenant", JobClock(settings))
