@@ -27,6 +27,7 @@ def flows(reader):
         "warned": flow(
             [node("Step-a", fields={"text": field(required=True, display_name="Your text")})], name="Warned"
         ),
+        "doomed": chain(1, code=running("def join(self) -> Message:\n    return Mesage()")) | {"name": "Doomed"},
         "fine": chain(3) | {"name": "Fine " + "long" * 40},
     }
     ids = {name: reader.create(each) for name, each in saved.items()}
@@ -40,6 +41,12 @@ def test_the_verdict_is_json_with_the_diagnostics(reader, flows):
     assert [verdict[key] for key in ("status", "runnable", "current", "pending")] == ["rejected", False, True, False]
     found = verdict["diagnostics"][0]
     assert (found["code"], found["vertex_id"], found["line"]) == ("component-error", "Faulty-a", FIRST_FREE_LINE + 1)
+
+
+def test_the_page_shows_what_will_go_wrong_in_a_run(reader, flows):
+    page = reader.http.get(f"flow-assembler/flows/{flows['doomed']}/page").text
+    assert "Warning: a run will fail" in page
+    assert f'<span class="faulty"><i>{FIRST_FREE_LINE + 1}</i>        return Mesage()</span>' in page
 
 
 @pytest.mark.parametrize("page", ["", "/page"])
@@ -82,7 +89,7 @@ def test_an_author_finds_a_fault_in_a_browser(langflow, reader, flows):
         page.goto(HOME)
         requested = []
         page.on("request", lambda request: requested.append(request.url))
-        assert page.locator(".flows .badge").all_inner_texts() == ["Broken", "Warnings", "Fine"]
+        assert page.locator(".flows .badge").all_inner_texts() == ["Broken", "Will fail", "Warnings", "Fine"]
 
         page.get_by_label("Filter").fill("required-input")
         page.get_by_role("button", name="Filter").click()

@@ -95,6 +95,40 @@ def test_a_source_is_compiled_once_and_each_vertex_gets_a_fresh_class(author):
     assert [text[:3] for text in texts] == ["<1 "]
 
 
+def from_the_playground(user, flow_id, _name):
+    job = user.call("POST", f"build/{flow_id}/flow", {})["job_id"]
+    user.http.get(f"build/{job}/events").raise_for_status()
+
+
+def through_a_webhook(user, flow_id, _name):
+    user.call("POST", f"webhook/{flow_id}", {"a": 1}, headers={"x-api-key": user.key})
+
+
+def through_mcp(user, _flow_id, name):
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": {}}}
+    headers = {"x-api-key": user.key, "accept": "application/json, text/event-stream"}
+    user.http.post("mcp/streamable", json=call, headers=headers).raise_for_status()
+
+
+def as_a_sub_flow(user, flow_id, _name):
+    calling = f"async def join(self) -> Message:\n    await self.run_flow(flow_id={flow_id!r})\n    return Message()"
+    user.run(user.create(chain(1, code=running(calling))), {"output_type": "debug"}).raise_for_status()
+
+
+@pytest.mark.parametrize("run", [from_the_playground, through_a_webhook, through_mcp, as_a_sub_flow])
+def test_each_way_of_running_a_flow_uses_our_loader(run, author, tmp_path):
+    report, name = tmp_path / "report", f"flow{uuid.uuid4().hex[:8]}"
+    code = running(f"""
+        import traceback
+        loaded_by = [frame.filename for frame in traceback.extract_stack()]
+        def join(self) -> Message:
+            open({str(report)!r}, "w").write(" ".join(self.loaded_by))
+            return Message(text="done")
+    """)
+    run(author, author.create(chain(1, code=code) | {"name": name, "mcp_enabled": True}), name)
+    assert "quick_builds.py" in eventually(lambda: report.exists() and report.read_text())
+
+
 def test_warming_compiles_new_sources_and_neither_runs_them_nor_makes_their_imports(langflow, author, tmp_path):
     code = "import tabnanny\n" + running(f"import os; open({str(tmp_path)!r} + f'/{{os.getpid()}}', 'a').close()")
     author.verdict(author.create(chain(1, code=code)))
