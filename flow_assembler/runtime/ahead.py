@@ -36,12 +36,9 @@ _CLIENT_MODULES = {"langchain_openai": "openai.resources.chat.chat"}
 
 
 def prepare_runs() -> None:
-    for step in (
-        *(partial(import_module, name) for name in _RUN_MODULES),
-        _load_tracers,
-        _load_migrations,
-        _use_a_message,
-    ):
+    for name in _RUN_MODULES:
+        _try(partial(import_module, name))
+    for step in (_load_tracers, _load_migrations, _use_a_message):
         _try(step)
 
 

@@ -71,7 +71,10 @@ def test_each_link_leads_somewhere():
             assert target.exists(), (page.name, path)
             if anchor:
                 headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page.name, anchor)
+                assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
+                    page.name,
+                    anchor,
+                )
 
 
 def test_real_events_and_graphs_fit_the_schemas(served, client, tenant):

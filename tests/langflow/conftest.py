@@ -31,7 +31,9 @@ def model_server():
 @pytest.fixture(scope="session")
 def langflow(langflow_redis, langflow_worker, model_server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("langflow")
-    options = {"variables": model_server.variables, "frontend": True, "plugin_retry_seconds": 1}
+    # Langflow takes seconds to draw each pretty traceback.
+    variables = model_server.variables | {"LANGFLOW_PRETTY_LOGS": "false"}
+    options = {"variables": variables, "frontend": True, "plugin_retry_seconds": 1}
     with Langflow(folder, langflow_redis.url, **options) as langflow:
         yield langflow
 
