@@ -69,6 +69,10 @@ async def read_headers(owner: str | None = None) -> list[Header]:
     return [_header(*row) for row in rows]
 
 
+async def read_header(flow_id: str) -> Header | None:
+    return next((_header(*row) for row in await _rows(_flows().where(Flow.id == UUID(flow_id)))), None)
+
+
 async def read_flow(flow_id: str) -> SavedRow | None:
     # As text, so that the event loop does not parse it.
     for *header, canvas in await _rows(_flows(cast(Flow.data, Text)).where(Flow.id == UUID(flow_id))):

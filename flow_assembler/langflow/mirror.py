@@ -1,14 +1,15 @@
 """Brings Redis in line with one row of Langflow's database: submits the flow as it now stands, or drops it."""
 
 import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from flow_assembler.flows.reading import read_flow, to_bytes
+from flow_assembler.flows.reading import to_bytes
 from flow_assembler.langflow import database
 from flow_assembler.langflow.database import Database, Header
 from flow_assembler.langflow.listener import Change
-from flow_assembler.langflow.refusals import refusal_of
+from flow_assembler.langflow.refusals import screen
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome, Reason
@@ -32,6 +33,8 @@ def describes(record: Record, header: Header) -> bool:
 
 
 class Mirror:
+    on_overtaken: Callable[[Change], None]
+
     def __init__(self, settings: Settings, langflow_database: Database) -> None:
         self.settings, self.database = settings, langflow_database
         self.run = Connection(settings, patience=0).run
@@ -64,8 +67,8 @@ class Mirror:
         if not row.canvas:
             self.run(self.ledger.write({flow_id: Record(tenant=header.owner, revision=header.revision, is_blank=True)}))
             return None
-        if record and standing and header.revision <= record.revision:  # An import keeps its file's time.
-            outranking = max(outranking, record.revision, standing.revision or 0)
+        if record and standing:  # A row's time can go back, since an import keeps the time in its file.
+            outranking = max(outranking, record.job_revision, standing.revision or 0)
 
         rules = server_policy.rules_for(is_superuser=header.owner_is_superuser)
         payload, refusal = self._under(rules, header, row.canvas)
@@ -83,9 +86,17 @@ class Mirror:
             )
         )
         record = Record(
-            tenant=header.owner, revision=header.revision, rules=rules.name, job_id=job_id, submitted_at=time.time()
+            tenant=header.owner,
+            revision=header.revision,
+            rules=rules.name,
+            job_id=job_id,
+            job_revision=revision,
+            submitted_at=time.time(),
         )
         self.run(self.ledger.write({flow_id: record}))
+        # Another thread or process may have recorded a later save just before this.
+        if self.database.run(database.read_header(flow_id)) != header:
+            self.on_overtaken(Change("flow", flow_id))
         return Submitted(record, len(payload))
 
     def _under(self, rules: server_policy.Rules, header: Header, canvas: str) -> tuple[bytes, Outcome | None]:
@@ -94,14 +105,11 @@ class Mirror:
             payload = to_bytes(f'{{"name":{to_json(header.name).decode()},"data":{canvas}}}', self.settings)
             if not any(rules):
                 return payload, None
-            saved = read_flow(payload, self.settings)
-            data = {"nodes": saved.nodes, "edges": saved.edges}
             self.database.run(server_policy.load_registry())
-            try:
-                data = server_policy.permitted(data, is_superuser=header.owner_is_superuser)
-                return to_bytes({"name": header.name, "data": data}, self.settings), None
-            except server_policy.BuildRefusedError as error:
-                refusal = refusal_of(data, error, rules, self.settings)
+            screened = screen(payload, rules, self.settings)
+            if isinstance(screened, bytes):
+                return screened, None
+            refusal = screened
         except FlowError as error:
             refusal = Outcome.from_diagnostics([error.diagnostic])
         return to_json({"name": header.name, "data": {"nodes": [], "edges": []}}), refusal

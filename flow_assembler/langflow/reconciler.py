@@ -7,11 +7,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from uuid import uuid4
 
+from cachetools import TTLCache
+
 from flow_assembler.langflow import database
 from flow_assembler.langflow.database import Header
 from flow_assembler.langflow.log import cause_of, log
 from flow_assembler.langflow.mirror import Mirror, Submitted, describes
-from flow_assembler.model.errors import UnavailableError, UnknownJobError, WaitTimeoutError
+from flow_assembler.model.errors import (
+    BacklogFullError,
+    RedisFullError,
+    UnavailableError,
+    UnknownJobError,
+    WaitTimeoutError,
+)
 from flow_assembler.runtime.server_policy import rules_for
 from flow_assembler.settings import MIB
 from flow_assembler.store import jobs, status
@@ -21,7 +29,10 @@ from flow_assembler.store.operations import Deadline
 _LOOK_SECONDS = 1
 _TURN_SECONDS = 20
 _RETRY_SECONDS = 5
-_RETRY_FAILED_SECONDS = 3600  # A flow that hangs would otherwise take a slot in every pass.
+_RETRY_REFUSED_SECONDS = 60
+_COMPLAINT_SECONDS = 300
+# A flow that hangs, or whose entry a full Redis keeps evicting, would otherwise take a slot in every pass.
+_RESUBMIT_SECONDS = 3600
 _BATCH = 200
 # Enough to keep many workers busy, and little enough to leave Redis's memory to saves and runs.
 _MOST_JOBS = 32
@@ -44,17 +55,16 @@ class Reconciler:
         self._conditions = None
 
     def work(self) -> None:
-        complaint = None
+        complaints: TTLCache[type, bool] = TTLCache(100, _COMPLAINT_SECONDS)
         while not self._stopping.is_set():
             try:
                 self._look_around()
                 if self._run(self._mirror.ledger.turn("begin", self._token, _TURN_SECONDS)):
                     self._take_turn()
-                complaint = None
             except BaseException as error:
-                if type(error) is not complaint and not self._stopping.is_set():
+                if type(error) not in complaints and not self._stopping.is_set():
                     log.error("flow-assembler cannot reconcile, and keeps trying. %s", cause_of(error))
-                complaint = type(error)
+                    complaints[type(error)] = True
             self._stopping.wait(_LOOK_SECONDS)
 
     def _look_around(self) -> bool:
@@ -63,18 +73,21 @@ class Reconciler:
         self._environments = frozenset(worker.environment for worker in workers)
         conditions = (self._environments, rules_for(is_superuser=False))
         has_changed = conditions != self._conditions
-        if has_changed or self._has_dropped_a_shared_entry():
+        if self._mark_copies_of_dropped_flows() or has_changed:
             self._run(self._mirror.ledger.request_pass())
         self._conditions = conditions
         return has_changed
 
-    def _has_dropped_a_shared_entry(self) -> bool:
-        tenants = self._mirror.tenants_with_drops
+    def _mark_copies_of_dropped_flows(self) -> bool:
+        """They shared its entry, and are to get it back at once. Returns whether there are any."""
+        tenants, due = self._mirror.tenants_with_drops, {}
         for tenant in [tenants.pop() for _ in range(len(tenants))]:
-            headers = self._mirror.database.run(database.read_headers(tenant))
-            if any(standing.lacks_entry for _, _, standing in self._standings(headers)):
-                return True
-        return False
+            for header, record, standing in self._standings(self._mirror.database.run(database.read_headers(tenant))):
+                if record and standing.lacks_entry and not standing.failed_in:
+                    due[header.flow_id] = record.model_copy(update={"submitted_at": 0})
+        if due:
+            self._run(self._mirror.ledger.write(due))
+        return bool(due)
 
     def _take_turn(self) -> None:
         pause: float = _RETRY_SECONDS
@@ -82,6 +95,9 @@ class Reconciler:
             with suppress(_TurnOverError):
                 self._reconcile()
                 pause = self._settings.plugin_reconcile_seconds
+        except (BacklogFullError, RedisFullError):
+            pause = _RETRY_REFUSED_SECONDS
+            raise
         finally:
             self._run(self._mirror.ledger.turn("end", self._token, pause))
 
@@ -119,14 +135,16 @@ class Reconciler:
                 yield batch[flow_id], records.get(flow_id), standing
 
     def _is_settled(self, header: Header, record: Record | None, standing: Standing) -> bool:
+        if not (record or standing.was_read):
+            return False  # It may be a refusal, under a policy that is no longer known.
         record = record or Record(tenant=header.owner, revision=header.revision)
         if not describes(record, header):
             return False
-        has_just_failed = time.time() - record.submitted_at < _RETRY_FAILED_SECONDS
-        if record.is_blank or (standing.failed_in in self._environments and has_just_failed):
+        is_recent = time.time() - record.submitted_at < _RESUBMIT_SECONDS
+        if record.is_blank or (standing.failed_in in self._environments and is_recent):
             return True
         is_current = standing.revision is not None and standing.revision >= header.revision
-        return is_current and standing.environment in self._environments and not standing.lacks_entry
+        return is_current and standing.environment in self._environments and (is_recent or not standing.lacks_entry)
 
     def _update(self, flow_id: str, outranking: int) -> Submitted | None:
         self._keep_turn()

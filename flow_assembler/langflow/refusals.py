@@ -1,28 +1,60 @@
-"""The verdict on a flow that Langflow's policy forbids to its owner. Such a flow never reaches a worker."""
+"""Keeps from the workers a flow that Langflow's policy forbids to its owner, and gives the verdict on it."""
+
+from functools import partial
+
+import orjson
 
 from flow_assembler.assembly import assemble
+from flow_assembler.flows.canonical import canonicalize
+from flow_assembler.flows.reading import read_flow, to_bytes
 from flow_assembler.langflow.canvas import CanvasNode, nodes_of
 from flow_assembler.model.codes import POLICY_CODES
-from flow_assembler.model.diagnostics import Diagnostic, diagnose, label
+from flow_assembler.model.diagnostics import Diagnostic, Report, diagnose, label
 from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome
+from flow_assembler.pipeline.groups import expand_groups
 from flow_assembler.runtime.server_policy import BuildRefusedError, Rules, permitted
 from flow_assembler.settings import Settings
 
 _MOST_EXPLAINED = 100
 
 
-def refusal_of(canvas: Json, error: BuildRefusedError, rules: Rules, settings: Settings) -> Outcome:
+def screen(payload: bytes, rules: Rules, settings: Settings) -> bytes | Outcome:
+    """What a worker may be given, or else the verdict. Raises `FlowError` for what is no flow."""
+    ask = partial(permitted, is_superuser=not rules.admin_only)
+    saved = read_flow(payload, settings)
+    try:
+        canvas = ask({"nodes": saved.nodes, "edges": saved.edges})
+        payload = to_bytes({"name": saved.name, "data": canvas}, settings)
+        # A group can put other code into a member, and Langflow may not expand it as a worker will.
+        expanded = _expanded(payload, settings)
+        if _code_in(ask(expanded)) != _code_in(expanded):
+            raise BuildRefusedError
+    except BuildRefusedError as error:
+        return _refusal(payload, error, rules, settings)
+    return payload
+
+
+def _expanded(payload: bytes, settings: Settings) -> Json:
+    flat = expand_groups(orjson.loads(canonicalize(payload, settings).data), Report())
+    return {"nodes": [node.saved for node in flat.nodes.values()], "edges": []}
+
+
+def _code_in(canvas: Json) -> dict[str, object]:
+    return {node.id: node.fields.get("code", {}).get("value") for node in nodes_of(canvas)}
+
+
+def _refusal(payload: bytes, error: BuildRefusedError, rules: Rules, settings: Settings) -> Outcome:
     """Names each component that is refused, and adds the faults that show without running any code."""
     found: list[Diagnostic] = []
-    for node in nodes_of(canvas):
-        if not node.is_group and len(found) < _MOST_EXPLAINED:
+    for node in nodes_of(_expanded(payload, settings)):
+        if len(found) < _MOST_EXPLAINED:
             try:
                 # Langflow names no node in a way that a program could read, so it is asked about each alone.
                 permitted({"nodes": [node.saved], "edges": []}, is_superuser=not rules.admin_only)
             except BuildRefusedError as own:
                 found.append(_explain(node, own, rules))
-    checked = assemble(canvas, instantiate=False, settings=settings)
+    checked = assemble(payload, instantiate=False, settings=settings)
     others = [each for each in checked.diagnostics if each.code not in POLICY_CODES]
     return Outcome.from_diagnostics([*(found or [_explain(None, error, rules)]), *others], uses=checked.uses)
 

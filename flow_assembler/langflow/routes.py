@@ -26,6 +26,7 @@ _NO_REDIS = "flow-assembler cannot reach its Redis, so it cannot show verdicts. 
 async def _readable_flow(flow_id: UUID, user: CurrentActiveUser, session: DbSession) -> SavedRow:
     if not user.is_superuser:
         await get_authorized_flow_for_read(flow_id, user, session)
+    await session.commit()  # Frees its connection. Requests that each held one and wanted another could stall the pool.
     if row := await database.read_flow(str(flow_id)):
         return row
     raise HTTPException(HTTPStatus.NOT_FOUND, "Flow not found")
@@ -61,7 +62,10 @@ def build_router(service: Service) -> APIRouter:
         except UnavailableError:
             raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, _NO_REDIS) from None
 
-    async def list_page(request: Request, user: CurrentActiveUser, wanted: Annotated[Filter, Query()]) -> Response:
+    async def list_page(
+        request: Request, user: CurrentActiveUser, session: DbSession, wanted: Annotated[Filter, Query()]
+    ) -> Response:
+        await session.commit()
         wanted = wanted.model_copy(update={"everyone": wanted.everyone and user.is_superuser})
         headers = await database.read_headers(None if wanted.everyone else str(user.id))
         verdicts = await service.verdicts(headers)

@@ -29,6 +29,7 @@ class Service:
         self._mirror = Mirror(self.settings, Database())
         reconciler = Reconciler(self._mirror, stopping)
         self._outbox = Outbox(self._mirror.apply, self.settings.plugin_retry_seconds, reconciler.request_pass)
+        self._mirror.on_overtaken = self._outbox.put
         listener = ChangeListener(self._outbox.put)
         listener.listen(Session)
         reconciling = threading.Thread(target=reconciler.work, name="flow-assembler-reconciler", daemon=True)

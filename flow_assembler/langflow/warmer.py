@@ -59,6 +59,6 @@ class Warmer:
             if digest not in self._seen and (text := self._run(warm_sources.read_source(key, _LONGEST_SOURCE))):
                 self._seen[digest] = True
                 room -= len(text)
-                ahead.compile_ahead(text, self._settings)
+                ahead.compile_ahead(text, self._settings, was_run=digest in first)
         for module in provider_modules_among({name for event in events if event.uses for name in event.uses.packages}):
             ahead.import_provider(module)

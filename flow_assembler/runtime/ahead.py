@@ -42,9 +42,12 @@ def prepare_runs() -> None:
         _try(step)
 
 
-def compile_ahead(text: str, settings: Settings) -> None:
-    _try(partial(_compile, Source.of(text), settings))
-    _try(lambda: ParameterHandler._file_input_names_from_code(text))
+def compile_ahead(text: str, settings: Settings, *, was_run: bool) -> None:
+    source = Source.of(text)
+    _try(partial(_compile, source, settings))
+    # This cache of lfx's keeps whole sources, so it gets none that may never be needed.
+    if was_run or load_catalog(settings).is_shipped(source.sha256):
+        _try(lambda: ParameterHandler._file_input_names_from_code(text))
 
 
 def import_provider(module: str) -> None:

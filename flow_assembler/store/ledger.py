@@ -19,9 +19,10 @@ _RANK_LENGTH = 38
 
 class Record(Model):
     tenant: str
-    revision: int  # The row's, whatever the job was given.
+    revision: int  # The row's.
     rules: str = ""  # Names the policy that Langflow then had for the owner.
     job_id: str = ""
+    job_revision: int = 0
     submitted_at: float = 0
     is_blank: bool = False  # The flow has no canvas, so there is no job.
 
@@ -30,6 +31,7 @@ class Standing(NamedTuple):
     revision: int | None  # None if the flow has no pointer.
     environment: str | None
     lacks_entry: bool
+    was_read: bool  # The pointer has a flow hash, so it is no refusal.
     has_open_job: bool
     failed_in: str | None  # The environment in which the last job ended with no verdict.
 
@@ -98,12 +100,18 @@ def _records(stored: Mapping[str, bytes | None]) -> dict[str, Record]:
 
 
 def _standing(
-    revision: bytes | None, environment: bytes | None, lacks_entry: object, is_open: object, failed_in: bytes | None
+    revision: bytes | None,
+    environment: bytes | None,
+    lacks_entry: object,
+    was_read: object,
+    is_open: object,
+    failed_in: bytes | None,
 ) -> Standing:
     return Standing(
         int(revision) if revision and revision.isdigit() else None,
         environment.decode(errors="replace") if environment else None,
         bool(lacks_entry),
+        bool(was_read),
         bool(is_open),
         failed_in.decode(errors="replace") if failed_in else None,
     )

@@ -122,6 +122,8 @@ class User:
 
     def call(self, method, path, body=None, **options):
         response = self.http.request(method, path, json=body, **options)
+        if response.status_code == 503 and "Please retry" in response.text:  # Its own background writes lock SQLite.
+            response = self.http.request(method, path, json=body, **options)
         assert response.is_success, f"{method} {path}: {response.status_code} {response.text[:2000]}"
         return response.json() if response.content else None
 

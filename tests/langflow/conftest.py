@@ -32,7 +32,7 @@ def model_server():
 def langflow(langflow_redis, langflow_worker, model_server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("langflow")
     # Langflow takes seconds to draw each pretty traceback.
-    variables = model_server.variables | {"LANGFLOW_PRETTY_LOGS": "false"}
+    variables = model_server.variables | {"LANGFLOW_PRETTY_LOGS": "false", "LANGFLOW_LOG_LEVEL": "WARNING"}
     options = {"variables": variables, "frontend": True, "plugin_retry_seconds": 1}
     with Langflow(folder, langflow_redis.url, **options) as langflow:
         yield langflow

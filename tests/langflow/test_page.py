@@ -1,6 +1,7 @@
 """The verdict's route and the pages, under Langflow's login."""
 
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -55,6 +56,12 @@ def test_only_the_owner_and_a_superuser_may_read_it(page, langflow, reader, auth
     assert [user.http.get(path).status_code for user in (reader, admin, author)] == [200, 200, 404]
     assert author.http.get(path).text == author.http.get(f"flow-assembler/flows/{uuid.uuid4()}{page}").text
     assert httpx.get(f"{langflow.url}/api/v1/{path}", trust_env=False).status_code in (401, 403)
+
+
+def test_more_requests_at_once_than_langflow_has_connections_are_answered(reader, flows):
+    with ThreadPoolExecutor(80) as threads:
+        answers = threads.map(reader.http.get, [f"flow-assembler/flows/{flows['fine']}"] * 80)
+        assert {answer.status_code for answer in answers} == {200}
 
 
 def test_only_a_superuser_can_list_other_users_flows(langflow, reader, author, admin, flows):

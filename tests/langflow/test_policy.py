@@ -5,7 +5,7 @@ import uuid
 from tests.harness import commands
 from tests.harness.langflow import since
 from tests.harness.processes import eventually
-from tests.support.builder import chain, edge, field, flow, group, node, running
+from tests.support.builder import as_the_editor_saves, chain, edge, field, flow, group, node, proxied, running
 
 
 def tattling(mark):
@@ -44,6 +44,18 @@ def test_admin_only_keeps_an_ordinary_users_code_from_the_workers(langflow, lang
         assert admin.verdict(admin.create(chain(1, code=tattling(tmp_path / "other"))))["status"] == "assembled"
     assert author.verdict(plain)["status"] == "assembled"
     assert mark.exists()
+
+
+def test_admin_only_holds_for_code_that_a_group_puts_into_a_shipped_component(langflow, author, tmp_path):
+    member = as_the_editor_saves(shipped(author, "ChatInput", "ChatInput-a"))
+    member["data"]["node"]["template"]["code"]["proxy"] = {"id": "gone", "field": "x"}
+    inner = as_the_editor_saves(group("Inner-a", [member], fields={"x": proxied("ChatInput-a", "code")}))
+    fields = {"x": proxied("Inner-a", "x", tattling(tmp_path / "ran"))}
+    with langflow.configured(custom_component_admin_only=True):
+        flow_id = author.create(flow([as_the_editor_saves(group("Outer-a", [inner], fields=fields))]))
+        assert errors(author.verdict(flow_id)) == [("custom-code-forbidden", "ChatInput-a")]
+        author.call("DELETE", f"flows/{flow_id}")
+    assert not (tmp_path / "ran").exists()
 
 
 @since(1, 12)

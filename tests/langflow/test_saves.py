@@ -118,6 +118,14 @@ def test_each_save_reaches_the_streams(langflow_redis, author, latest):
     assert broken in langflow_redis.events("failed")
 
 
+def test_saves_after_one_that_was_dated_in_the_future_still_count(author):
+    flow_id = author.call("POST", "flows/batch/", {"flows": [fresh(updated_at="2099-01-01T00:00:00Z")]})[0]["id"]
+    for saved in (fresh(), fresh()):
+        author.verdict(flow_id)
+        author.save(flow_id, saved)
+        assert author.verdict(flow_id)["flow_hash"] == flow_hash(saved)
+
+
 def test_components_and_blank_flows_are_passed_over(langflow_redis, author):
     component, blank = author.create(fresh(is_component=True)), author.create({"name": uuid.uuid4().hex})
     settled(author, fresh())

@@ -1,7 +1,7 @@
 -- Tells how some flows stand, in a few bytes each. It renews nothing.
 -- ARGV from 2 on, for each flow: the tenant's root, the key of its pointer, and the id of its last job, or ''
--- Returns for each flow {the pointer's revision, its environment, whether its entry is missing, whether that job is
--- open, the environment in which that job failed}, with false for what is not there.
+-- Returns for each flow {the pointer's revision, its environment, whether its entry is missing, whether it names one,
+-- whether that job is open, the environment in which that job failed}, with false for what is not there.
 local function decoded(text)
   local is_json, event = pcall(cjson.decode, text)
   return is_json and type(event) == 'table' and event
@@ -18,6 +18,7 @@ for i = 2, #ARGV, 3 do
     event and pointer:sub(1, 19),
     event and tostring(event.environment),
     event and (event.status == 'failed' or entry and redis.call('EXISTS', entry) == 0),
+    entry and 1,
     redis.call('EXISTS', root .. ':job:' .. job_id) == 1,
     ending and ending.status == 'failed' and tostring(ending.environment),
   })
