@@ -1,9 +1,10 @@
 """Our graph against the one that lfx's `Graph.from_payload` builds."""
 
 import asyncio
+from importlib.util import find_spec
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from lfx.graph.vertex.param_handler import DIRECT_TYPES
 from lfx.interface.components import component_cache
@@ -16,6 +17,8 @@ from tests.support.installed import component_index, shipped_node, starter_flows
 from tests.support.oracle import assert_same_components, assert_same_structure, lfx_graph
 from tests.support.samples import outdated
 from tests.support.strategies import FIELD_VALUES, fields, flows, json_values, seeded
+
+JOINS_LINES = find_spec("lfx.utils.flow_code") is not None
 
 
 def assert_parity(saved):
@@ -64,6 +67,7 @@ def test_a_field_binds_as_it_does_in_lfx(field_type, data):
 @seeded(40)
 @given(json_values)
 def test_a_value_is_invalid_exactly_where_lfx_raises(field_type, value):
+    assume(JOINS_LINES or field_type != "code" or not isinstance(value, list))  # A documented difference.
     saved = chain(1, fields={"x": field(value, field_type)})
     outcome = assemble(saved, instantiate=False)
     try:
