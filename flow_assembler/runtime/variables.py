@@ -41,7 +41,7 @@ def _unset(vertex: Any) -> Iterator[str]:
     """A sentence for each field that is bound to a variable with no value."""
     context = vertex.graph.context
     for field in vertex.load_from_db_fields:
-        if not (name := vertex.raw_params.get(field)) or not isinstance(name, str):
+        if not isinstance(name := vertex.raw_params.get(field), str) or not name:
             continue
         is_given = name in context.get("request_variables", ())
         if is_given and not ignores_request_variable(type(vertex.custom_component).__name__, field):
