@@ -1,9 +1,10 @@
-"""Real Langflow servers, one after another, each on a copy of one database."""
+"""Real Langflow servers, each on a copy of one database. They take turns, since a machine's speed drifts."""
 
 import json
 import shutil
 import statistics
 import uuid
+from contextlib import ExitStack
 from itertools import product
 
 import psutil
@@ -16,8 +17,8 @@ from tests.harness.processes import eventually
 from tests.support.installed import starter_flows
 
 GOALS = {"Basic Prompting": 1.15, "Simple Agent": 1.35}
-REQUESTS = 100
-_WARM_UPS = 10
+REQUESTS = 40
+_LATER_RUNS = 5
 
 # Runs in the server, with whichever loader it has. Its other threads and the collector's pauses count too.
 _TIME_BUILDS = """
@@ -29,18 +30,18 @@ for name, text in json.load(open({flows!r})).items():
         Graph.from_payload(json.loads(text)["data"])
     except Exception:
         continue
-    payloads = [json.loads(text)["data"] for _ in range(5)]
+    payloads = [json.loads(text)["data"] for _ in range(3)]
     start = time.process_time()
     for payload in payloads:
         Graph.from_payload(payload)
-    means[name] = (time.process_time() - start) * 200
+    means[name] = (time.process_time() - start) * 1000 / len(payloads)
 json.dump(means, open({result!r}, "w"))
 """
 
 
 def langflow(report):
     """Langflow's own /run: stock, stock with its warm registry, and with the plugin. Mean CPU of the server."""
-    with rig() as servers, ModelServer() as model:
+    with rig() as servers, ModelServer() as model, ExitStack() as stack:
         servers.start_worker()
         seed, url = servers.folder / "seed", servers.server.url
         with Langflow(seed, url, variables=model.variables) as first:
@@ -50,14 +51,23 @@ def langflow(report):
                 _run(first.admin, flow_id)
             key = first.admin.key
 
-        def measured(name, redis_url=None, **variables):
+        def started(name, redis_url=None, **variables):
             folder = shutil.copytree(seed, servers.folder / name)
-            with Langflow(folder, redis_url, variables=model.variables | variables) as server:
-                server.admin.key = key
-                return _measure(server, flows)
+            server = stack.enter_context(Langflow(folder, redis_url, variables=model.variables | variables))
+            server.admin.key = key
+            return server, _first_runs(server, flows)
 
-        stock, ours = measured("stock"), measured("ours", url)
-        registry = measured("registry", LANGFLOW_WARM_REGISTRY_ENABLED="true")
+        figures = dict(
+            [started("stock"), started("ours", url), started("registry", LANGFLOW_WARM_REGISTRY_ENABLED="true")]
+        )
+        for name, flow_id in flows.items():
+            for server, cpu in _cpu_in_turns(figures, flow_id).items():
+                figures[server][name]["cpu"] = cpu
+        for server in list(figures)[:2]:
+            figures[server]["builds"] = _builds(server)
+            for name, flow_id in flows.items():
+                figures[server][name]["answers"] = _answers(server.admin, flow_id)
+        stock, ours, registry = figures.values()
 
     ratios = [stock["builds"][name] / each for name, each in ours["builds"].items()]
     medians = (statistics.median(each["builds"].values()) for each in (ours, stock))
@@ -87,24 +97,34 @@ def _first_run(figures):
     return f"{figures['first'] / figures['later']:.1f}x ({figures['first']:,.0f} ms, later {figures['later']:.0f} ms)"
 
 
-def _measure(server, flows):
-    process, user = psutil.Process(server.process.pid), server.admin
-    wait_until_idle(process)
-    figures = {name: {"first": timed(_run, user, flow_id)[0]} for name, flow_id in flows.items()}
+def _first_runs(server, flows):
+    wait_until_idle(psutil.Process(server.process.pid))
+    figures = {}
     for name, flow_id in flows.items():
-        for _ in range(_WARM_UPS):
-            _run(user, flow_id)
-        before = cpu_seconds(process)
-        figures[name]["later"] = statistics.mean(timed(_run, user, flow_id)[0] for _ in range(REQUESTS))
-        figures[name]["cpu"] = (cpu_seconds(process) - before) * 1000 / REQUESTS
-        bodies = [{"input_value": "Hello"} | tweaks for tweaks in ({}, {"tweaks": {"sender_name": "Tweaked"}})]
-        figures[name]["answers"] = [
-            answer_to(user, flow_id, body, stream=stream) for body, stream in product(bodies, (False, True))
-        ]
+        first, *later = (timed(_run, server.admin, flow_id)[0] for _ in range(1 + _LATER_RUNS))
+        figures[name] = {"first": first, "later": statistics.mean(later)}
+    return figures
+
+
+def _cpu_in_turns(servers, flow_id):
+    """Milliseconds a request. What a server does between its turns counts too."""
+    processes = {server: psutil.Process(server.process.pid) for server in servers}
+    before = {server: cpu_seconds(process) for server, process in processes.items()}
+    for _, server in product(range(REQUESTS), servers):
+        _run(server.admin, flow_id)
+    return {server: (cpu_seconds(each) - before[server]) * 1000 / REQUESTS for server, each in processes.items()}
+
+
+def _answers(user, flow_id):
+    bodies = [{"input_value": "Hello"} | tweaks for tweaks in ({}, {"tweaks": {"sender_name": "Tweaked"}})]
+    return [answer_to(user, flow_id, body, stream=stream) for body, stream in product(bodies, (False, True))]
+
+
+def _builds(server):
     given, result = server.folder / "starters.json", server.folder / "builds.json"
     given.write_text(json.dumps({name: bytes(data).decode() for name, data in starter_flows().items()}))
     server.execute(_TIME_BUILDS.format(flows=str(given), result=str(result)))
-    return figures | {"builds": json.loads(result.read_text())}
+    return json.loads(result.read_text())
 
 
 def _run(user, flow_id):
