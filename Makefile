@@ -30,9 +30,11 @@ test-quick: $(VENV)/.lfx-compiled
 	$(BIN)/pytest --numprocesses 2 $(PURE_TESTS) $(ARGS)
 
 test-releases: $(OLDER_RELEASES:%=$(VENV)-%/.installed) redis browser
-	set -e; for release in $(OLDER_RELEASES); do \
-		$(VENV)-$$release/bin/pytest --numprocesses 2 $(RELEASE_TESTS) $(ARGS); \
-	done
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 $(OLDER_RELEASES:%=test-release-%)
+
+test-release-%: $(VENV)-%/.installed
+	$(VENV)-$*/bin/pytest --numprocesses 2 $(RELEASE_TESTS) $(ARGS) > $(VENV)-$*/tests.log; status=$$?; \
+		cat $(VENV)-$*/tests.log; exit $$status
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

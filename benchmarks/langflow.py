@@ -17,7 +17,7 @@ from tests.harness.processes import eventually
 from tests.support.installed import starter_flows
 
 GOALS = {"Basic Prompting": 1.15, "Simple Agent": 1.35}
-REQUESTS = 40
+TURNS, REQUESTS_A_TURN = 10, 5
 _LATER_RUNS = 5
 
 # Runs in the server, with whichever loader it has. Its other threads and the collector's pauses count too.
@@ -107,12 +107,15 @@ def _first_runs(server, flows):
 
 
 def _cpu_in_turns(servers, flow_id):
-    """Milliseconds a request. What a server does between its turns counts too."""
-    processes = {server: psutil.Process(server.process.pid) for server in servers}
-    before = {server: cpu_seconds(process) for server, process in processes.items()}
-    for _, server in product(range(REQUESTS), servers):
-        _run(server.admin, flow_id)
-    return {server: (cpu_seconds(each) - before[server]) * 1000 / REQUESTS for server, each in processes.items()}
+    """Milliseconds a request. A server polls while it waits for its turn, which is not counted."""
+    spent = dict.fromkeys(servers, 0.0)
+    for _, server in product(range(TURNS), servers):
+        process = psutil.Process(server.process.pid)
+        before = cpu_seconds(process)
+        for _ in range(REQUESTS_A_TURN):
+            _run(server.admin, flow_id)
+        spent[server] += cpu_seconds(process) - before
+    return {server: seconds * 1000 / (TURNS * REQUESTS_A_TURN) for server, seconds in spent.items()}
 
 
 def _answers(user, flow_id):

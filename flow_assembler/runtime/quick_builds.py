@@ -2,14 +2,19 @@
 
 import copy
 import hashlib
+import inspect
 import sys
+import threading
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
+from cachetools import LRUCache, cached
 from lfx.custom import eval as lfx_eval
 from lfx.custom import validate
+from lfx.extension.migration import rewrite
 from lfx.graph.graph import utils as graph_utils
 from lfx.interface.initialize import loading
 
@@ -20,7 +25,10 @@ from flow_assembler.runtime.compiler import LFX_ORIGIN, compile_source
 from flow_assembler.runtime.copying import copy_mostly_json, copy_quickly_from_now_on
 from flow_assembler.runtime.releases import KNOWN_LOADERS
 
+_LONGEST_TYPE = 200
+
 _stock_loader = lfx_eval.eval_custom_component_code
+_stock_search = rewrite._resolve_legacy_reference
 _used = deque[str](maxlen=10_000)
 
 
@@ -37,6 +45,8 @@ def install() -> None:
     graph_utils.copy = SimpleNamespace(**vars(copy) | {"deepcopy": copy_mostly_json})
     if flow_code := sys.modules.get("lfx.utils.flow_code"):
         vars(flow_code)["deepcopy"] = copy_mostly_json
+    if list(inspect.signature(_stock_search).parameters) == ["value", "table"]:
+        rewrite._resolve_legacy_reference = _search_renamed
 
 
 def take_used() -> set[str]:
@@ -55,3 +65,16 @@ def _load_class(code: str, **options: str | None) -> type:
     # lfx fails on its own, outside our handler, so that the user gets its exception with nothing of ours chained on.
     stock: type = _stock_loader(code, **options)
     return stock
+
+
+def _search_renamed(value: str, table: Any) -> Any:
+    """lfx walks three times through its frozen table of renamed components, for each node of each build."""
+    if len(value) > _LONGEST_TYPE:
+        return _stock_search(value, table)
+    winner, candidates = _searched(value, table)[0]
+    return winner, list(candidates)
+
+
+@cached(LRUCache(2000), key=lambda value, table: (value, id(table)), lock=threading.Lock())
+def _searched(value: str, table: Any) -> tuple[Any, Any]:
+    return _stock_search(value, table), table  # Holding the table keeps its id from being used again.

@@ -13,6 +13,7 @@ from tests.harness.processes import BIN, LocalProcess, environment, eventually, 
 from tests.support.builder import running
 
 PASSWORD = "a-password-for-tests"
+RELEASE = tuple(map(int, version("lfx").split(".")[:2]))
 
 _VARIABLES = {
     "COLUMNS": "1000",  # Or its log wraps lines.
@@ -34,8 +35,7 @@ _VARIABLES = {
 
 def since(*release):
     """Marks a test of something that earlier releases of Langflow do not have."""
-    installed = tuple(map(int, version("lfx").split(".")[:2]))
-    return pytest.mark.skipif(installed < release, reason=f"Langflow has this since {release}")
+    return pytest.mark.skipif(release > RELEASE, reason=f"Langflow has this since {release}")
 
 
 class Langflow(LocalProcess):

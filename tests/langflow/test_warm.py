@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from tests.harness import commands
+from tests.harness.langflow import RELEASE
 from tests.harness.processes import eventually
 from tests.support.builder import chain
 
@@ -83,7 +84,9 @@ def test_warm_fetches_a_flow_until_it_has_settled_and_queues_nothing_that_is_cac
     warm()
     events, fetches = len(langflow_redis.events()), langflow.fetches_of(flow_id)
     assert {line["cached"] for line in commands.lines(warm("--json"))} == {True}
-    assert (len(langflow_redis.events()), langflow.fetches_of(flow_id)) == (events, fetches) == (events, 1)
+    assert (len(langflow_redis.events()), fetches) == (events, 1)
+    # Before 1.13, Langflow's list of flows has no update times.
+    assert langflow.fetches_of(flow_id) == (1 if RELEASE >= (1, 13) else 2)
 
 
 def test_a_wrong_key_is_named_and_not_shown(warm):
