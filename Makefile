@@ -15,7 +15,7 @@ pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-
 # uv compiles nothing, so Python has to keep what it compiles. Otherwise each process would compile lfx anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick test-releases lint bench chaos soak docs constraints redis browser test-programs
+.PHONY: run test test-quick test-long test-releases lint bench chaos soak docs constraints redis browser test-programs
 
 run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/greeting.json examples/flows/group.json examples/flows/loop.json
@@ -24,7 +24,10 @@ run: $(VENV)/.installed redis
 
 test: $(BIN)/uv
 	@$(MAKE) --no-print-directory --jobs 3 lint test-programs $(VENV)/.lfx-compiled
-	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
+	$(BIN)/pytest --numprocesses $(JOBS) -m "not long" $(ARGS)
+
+test-long: $(VENV)/.lfx-compiled test-programs
+	$(BIN)/pytest --numprocesses 2 -m long $(ARGS)
 
 test-quick: $(VENV)/.lfx-compiled
 	$(BIN)/pytest --numprocesses 2 $(PURE_TESTS) $(ARGS)
