@@ -10,7 +10,7 @@ from flow_assembler.model.errors import ChildUnavailableError, FlowError, Unavai
 from flow_assembler.model.outcomes import Event, Outcome
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.settings import env_name
-from flow_assembler.store import cache, work
+from flow_assembler.store import cache, payloads, work
 from tasks.reuse import ReusingInstantiator
 from tasks.slot import Slot
 
@@ -86,7 +86,7 @@ def _read(slot: Slot, job: work.Job) -> CanonicalFlow:
     if (payload := slot.connection.run(work.read_payload(job))) is None:
         hint = "Set `maxmemory-policy` to volatile-lru, and submit the flow again."
         raise FlowError(diagnose("internal-error", "The job's payload is gone from Redis.", hint))
-    return canonicalize(payload, slot.settings)
+    return canonicalize(payloads.unpack(payload, slot.settings), slot.settings)
 
 
 def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) -> _Result | None:

@@ -16,7 +16,7 @@ from flow_assembler.model.errors import (
 )
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings, env_name
-from flow_assembler.store import address, requests, scripts
+from flow_assembler.store import address, payloads, requests, scripts
 from flow_assembler.store.keys import Name, Tenant, TenantKeys, checked, job_ref
 from flow_assembler.store.notification import Notify, notify_options
 from flow_assembler.store.operations import Command, Deadline, Operation, Pause, ask, compute, send
@@ -71,7 +71,7 @@ def submit(
     )
     # The payload stays out of the script, since Lua would copy it. NX keeps a repeat from giving it a TTL again.
     keys = TenantKeys(settings.prefix, tenant)
-    values = {keys.payload(job_id): payload}
+    values = {keys.payload(job_id): (yield from compute(partial(payloads.pack, payload)))}
     if request is not None:
         values[keys.request(job_id)] = yield from compute(partial(requests.serialize, request, settings))
     store: list[Command] = [("SET", *pair, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS) for pair in values.items()]

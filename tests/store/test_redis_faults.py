@@ -1,5 +1,6 @@
 """Redis restarts, is down, is full, or wants credentials."""
 
+import secrets
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -64,7 +65,7 @@ def test_a_full_redis_refuses_new_jobs_whole_and_keeps_the_old(server, start_wor
     client, jobs = server.client(), []
     with pytest.raises(RedisFullError):
         for number in range(200):
-            jobs.append(client.submit(chain(1, str(number)) | {"description": "x" * 100_000}))
+            jobs.append(client.submit(chain(1, str(number)) | {"description": secrets.token_hex(100_000)}))
     assert len(server.redis.keys("*:payload:*")) == len(server.redis.keys("*:job:*")) == len(jobs) > 10
     start_worker()
     assert {client.wait(job, 60).status for job in jobs} == {"assembled"}
