@@ -1,38 +1,43 @@
 """Turns saved Langflow flows into validated, executable graphs. This is the whole public interface.
 
-Importing it loads neither lfx nor Celery.
+Each name is imported when it is first used, and only `assemble` and `restore` go on to load lfx.
 """
 
-from flow_assembler.assembly import assemble
-from flow_assembler.client import AsyncClient, Client, Delivery
-from flow_assembler.flows.canonical import flow_hash
-from flow_assembler.flows.files import FlowFile, read_flows
-from flow_assembler.model.diagnostics import Diagnostic
-from flow_assembler.model.errors import (
-    ArgumentError,
-    BacklogFullError,
-    FlowAssemblerError,
-    FlowError,
-    MustPauseError,
-    RedisFullError,
-    RedisRefusedError,
-    RedisUnavailableError,
-    RequestLostError,
-    RestoreError,
-    SettingsError,
-    TweakRefusedError,
-    UnavailableError,
-    UnknownFlowError,
-    UnknownJobError,
-    UnsupportedLfxError,
-    WaitTimeoutError,
-)
-from flow_assembler.model.graph import Edge, Graph, Vertex
-from flow_assembler.model.outcomes import Event, Outcome
-from flow_assembler.model.summary import FlowSummary
-from flow_assembler.runtime.restore import restore
-from flow_assembler.settings import Settings
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from flow_assembler.version import __version__
+
+if TYPE_CHECKING:
+    from flow_assembler.assembly import assemble
+    from flow_assembler.client import AsyncClient, Client, Delivery
+    from flow_assembler.flows.canonical import flow_hash
+    from flow_assembler.flows.files import FlowFile, read_flows
+    from flow_assembler.model.diagnostics import Diagnostic
+    from flow_assembler.model.errors import (
+        ArgumentError,
+        BacklogFullError,
+        FlowAssemblerError,
+        FlowError,
+        MustPauseError,
+        RedisFullError,
+        RedisRefusedError,
+        RedisUnavailableError,
+        RequestLostError,
+        RestoreError,
+        SettingsError,
+        TweakRefusedError,
+        UnavailableError,
+        UnknownFlowError,
+        UnknownJobError,
+        UnsupportedLfxError,
+        WaitTimeoutError,
+    )
+    from flow_assembler.model.graph import Edge, Graph, Vertex
+    from flow_assembler.model.outcomes import Event, Outcome
+    from flow_assembler.model.summary import FlowSummary
+    from flow_assembler.runtime.restore import restore
+    from flow_assembler.settings import Settings
 
 __all__ = [
     "ArgumentError",
@@ -70,3 +75,34 @@ __all__ = [
     "read_flows",
     "restore",
 ]
+
+# All that is not listed here is an exception.
+_MODULES = {
+    "assemble": "assembly",
+    "AsyncClient": "client.asynchronous",
+    "Client": "client.blocking",
+    "Delivery": "client.delivery",
+    "flow_hash": "flows.canonical",
+    "FlowFile": "flows.files",
+    "read_flows": "flows.files",
+    "Diagnostic": "model.diagnostics",
+    "Edge": "model.graph",
+    "Graph": "model.graph",
+    "Vertex": "model.graph",
+    "Event": "model.outcomes",
+    "Outcome": "model.outcomes",
+    "FlowSummary": "model.summary",
+    "restore": "runtime.restore",
+    "Settings": "settings",
+}
+
+if not TYPE_CHECKING:  # A type checker would take every misspelt name for one of these.
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_MODULES.get(name, 'model.errors')}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

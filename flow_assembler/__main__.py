@@ -1,8 +1,11 @@
 """Starts the command line, which lives in the `worker` package."""
 
+import gc
 import sys
 from importlib import import_module
 from pathlib import Path
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main() -> None:
@@ -13,7 +16,12 @@ def main() -> None:
             import_module(package)
     finally:
         del sys.path[0]
-    import_module("worker.cli").main()
+    # Most of what a command allocates is modules, which live as long as it does.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    try:
+        import_module("worker.cli").main()
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

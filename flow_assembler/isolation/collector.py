@@ -5,12 +5,15 @@ Left to itself it walks a large flow's objects over and over while they are in u
 
 import gc
 
+from flow_assembler.model.base import build_models
+
 _ALLOCATIONS_BETWEEN_YOUNG_RUNS = 20_000
 _NEVER = 2**30
 
 
 def settle() -> None:
     """Keeps the collector off all that exists now, whose pages forked processes then share instead of copying."""
+    build_models()
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_YOUNG_RUNS, _NEVER)
 

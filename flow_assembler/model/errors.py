@@ -1,6 +1,9 @@
 """Exceptions. A bad flow is normally an outcome; these are for calls that have no outcome to give."""
 
-from flow_assembler.model.diagnostics import Diagnostic
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `--help` needs this module, and not pydantic.
+    from flow_assembler.model.diagnostics import Diagnostic
 
 
 class FlowAssemblerError(Exception):
@@ -12,7 +15,7 @@ class FlowAssemblerError(Exception):
 class FlowError(FlowAssemblerError, ValueError):
     """The input cannot be read as a flow, or is past a limit."""
 
-    def __init__(self, diagnostic: Diagnostic) -> None:
+    def __init__(self, diagnostic: "Diagnostic") -> None:
         super().__init__(diagnostic)
         self.diagnostic = diagnostic
         self.code = diagnostic.code

@@ -5,7 +5,6 @@ import sys
 
 from flow_assembler.model.errors import FlowAssemblerError
 from worker.cli.app import app
-from worker.cli.output import terminal
 from worker.exit_status import exit_status
 
 
@@ -15,5 +14,7 @@ def main() -> None:
     try:
         app(prog_name="flow-assembler")
     except FlowAssemblerError as error:
+        from worker.cli.output import terminal
+
         terminal.complain(error)
         sys.exit(exit_status(error))

@@ -1,14 +1,77 @@
 """The program: its help, its version, and the list of its commands."""
 
-from typing import Annotated
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
 from typer import Exit, Option
+from typer.core import TyperGroup
 
 from flow_assembler.version import __version__
-from worker.cli.commands import assemble, check, dead_letters, drop, flows, results, show, status, warm, worker
+
+# Each is the function of that name in the file of that name, in `commands`.
+_SUMMARIES = {
+    "check": "Assemble flows here, with no Redis and no cache.",
+    "assemble": "Send flows through the queue, and wait for their outcomes.",
+    "worker": "Take jobs from Redis until stopped.",
+    "warm": "Fill the cache from files or from Langflow.",
+    "results": "Print the events on the result streams.",
+    "flows": "List each flow's latest verdict, and what it uses.",
+    "show": "Show one graph: its layers, groups, links and diagnostics.",
+    "status": "Show the workers, the queues, the consumers and the cache.",
+    "dead-letters": "List, replay or discard unacknowledged events.",
+    "drop": "Remove a cached flow, a tenant or a consumer group.",
+}
+# redis-py and rich import these if they are installed, for features that no command uses.
+_OPTIONAL_PACKAGES = ("opentelemetry", "attr")
+
+
+@contextmanager
+def _without_optional_packages() -> Iterator[None]:
+    hidden = [name for name in _OPTIONAL_PACKAGES if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # Importing a name that is None there fails.
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+class _Commands(Mapping[str, Any]):
+    """Imports only the command that is asked for, since all together take a second."""
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in _SUMMARIES:
+            raise KeyError(name)
+        function = name.replace("-", "_")
+        with _without_optional_packages():
+            module = import_module(f"worker.cli.commands.{function}")
+        command = typer.Typer(add_completion=False, rich_markup_mode=None)
+        command.command(name)(getattr(module, function))
+        return typer.main.get_command(command)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_SUMMARIES)
+
+    def __len__(self) -> int:
+        return len(_SUMMARIES)
+
+
+class _Program(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = _Commands()  # type: ignore[assignment]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_SUMMARIES.items()))
+
 
 app = typer.Typer(
+    cls=_Program,
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,  # Its boxes cut long names short.
@@ -29,18 +92,3 @@ def _about(
     version: Annotated[bool, Option("--version", help="Print the version.", callback=_print_version)] = False,
 ) -> None:
     """Turns saved Langflow flows into validated, cached, executable graphs."""
-
-
-for command in (
-    check.check,
-    assemble.assemble,
-    worker.worker,
-    warm.warm,
-    results.results,
-    flows.flows,
-    show.show,
-    status.status,
-    dead_letters.dead_letters,
-    drop.drop,
-):
-    app.command()(command)
