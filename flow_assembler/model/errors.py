@@ -32,6 +32,10 @@ class UnsupportedLfxError(FlowAssemblerError):
     code = "unsupported-lfx"
 
 
+class UnsupportedPlatformError(FlowAssemblerError):
+    code = "unsupported-platform"
+
+
 class ArgumentError(FlowAssemblerError, ValueError):
     code = "invalid-argument"
 

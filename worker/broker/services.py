@@ -10,7 +10,6 @@ from contextlib import ExitStack
 
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.environment import environment_id
-from flow_assembler.isolation import collector
 from flow_assembler.isolation.fork_server import ForkServer
 from flow_assembler.model.errors import ChildUnavailableError, RedisRefusedError
 from flow_assembler.settings import Settings
@@ -18,7 +17,7 @@ from flow_assembler.store import address
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.workers import Worker
 from flow_assembler.version import __version__
-from tasks import slot
+from worker.broker.pool_process import SlotPlan
 from worker.broker.upkeep import Upkeep
 from worker.local.private_redis import private_redis
 from worker.monitoring import probes
@@ -45,7 +44,9 @@ class Services:
         connection = Connection(settings, patience=0)
         self._fork_server = ForkServer(settings)
         # The fork server removes its folder, even if this process is killed.
-        self._metrics = Metrics(connection, health, self._fork_server.address.with_name("metrics"))
+        metrics_folder = self._fork_server.address.with_name("metrics")
+        self._metrics = Metrics(connection, health, metrics_folder)
+        self.slot_plan = SlotPlan(settings, self._worker.environment, self._fork_server.address, metrics_folder, health)
         self._upkeep = Upkeep(connection, self._worker, health, self._metrics)
         self._loops: list[Callable[[], None]] = [self._upkeep.run_for_ever]
         self._stack = ExitStack()
@@ -66,19 +67,8 @@ class Services:
             raise fault
         self._stack.callback(self._upkeep.stop)
         load_catalog(settings).is_shipped("")  # Reads lfx's index once, for all pool processes.
-
-    def enter_pool_process(self) -> None:
-        collector.settle()
-        self._fork_server.let_go()
-        own = slot.Slot(
-            self._settings,
-            self._worker.environment,
-            self._fork_server.address,
-            self._metrics,
-            self._health.note_progress,
-        )
-        own.isolator.warm_up()
-        slot.install(own)
+        # A forked pool process must not keep the fork server alive.
+        os.register_at_fork(after_in_child=self._fork_server.let_go)
 
     def start(self) -> None:
         """Returns when jobs may be taken. Without precompiling, that is at once: hits need no child."""
@@ -91,6 +81,7 @@ class Services:
     def announce(self) -> None:
         context = self._worker.model_dump(exclude={"name", "is_ready"})
         context |= {"action": "worker_ready", "worker": self._worker.name, "redis": address.describe(self._settings)}
+        context["child_memory_bytes"] = self._settings.child_memory_bytes
         logger.info("Ready after %.1f s.", time.monotonic() - self._started_at, extra=context)
 
     def announce_stop(self) -> None:

@@ -1,16 +1,14 @@
 """Assembles flows with no Redis. Components still run in a child process."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 from flow_assembler.assembly import assemble_with, vertices_with_code
 from flow_assembler.flows.files import FlowFile
-from flow_assembler.isolation.child_handle import JobClock
-from flow_assembler.isolation.fork_server import ForkServer
-from flow_assembler.isolation.isolator import Isolator
 from flow_assembler.model.construction import Construction
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Outcome
+from flow_assembler.model.platforms import refuse_on_windows
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import DEFAULT_TENANT
@@ -18,7 +16,24 @@ from flow_assembler.store.keys import DEFAULT_TENANT
 
 @contextmanager
 def local_assembler(settings: Settings, *, instantiate: bool) -> Iterator[Callable[[FlowFile], Outcome]]:
+    with _constructor(settings) if instantiate else nullcontext() as construct:
+
+        def assemble(file: FlowFile) -> Outcome:
+            if file.fault:
+                return Outcome.from_diagnostics([file.fault])
+            return assemble_with(file.canonical or file.data, settings, construct)
+
+        yield assemble
+
+
+@contextmanager
+def _constructor(settings: Settings) -> Iterator[Callable[[Graph, Mapping[str, Node]], dict[str, Construction]]]:
     """lfx is loaded only when the first component is to be constructed."""
+    refuse_on_windows("Constructing components in a child process", "`check --no-instantiate` checks all the rest.")
+    from flow_assembler.isolation.child_handle import JobClock
+    from flow_assembler.isolation.fork_server import ForkServer
+    from flow_assembler.isolation.isolator import Isolator
+
     fork_server = ForkServer(settings.model_copy(update={"precompile": False}))
     with fork_server, closing(Isolator(fork_server.address, settings)) as isolator:
 
@@ -26,9 +41,4 @@ def local_assembler(settings: Settings, *, instantiate: bool) -> Iterator[Callab
             fork_server.ensure_ready()
             return isolator.construct(graph, vertices_with_code(graph), DEFAULT_TENANT, JobClock(settings))
 
-        def assemble(file: FlowFile) -> Outcome:
-            if file.fault:
-                return Outcome.from_diagnostics([file.fault])
-            return assemble_with(file.canonical or file.data, settings, construct if instantiate else None)
-
-        yield assemble
+        yield construct

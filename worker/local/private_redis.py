@@ -4,7 +4,6 @@ Each user holds a shared lock on one file. `redis_keeper` owns the server, and s
 alone. So the server goes with its last user, however that one ends.
 """
 
-import fcntl
 import os
 import shutil
 import socket
@@ -21,6 +20,9 @@ from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder, private_socket
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline, ask
+
+if sys.platform != "win32":  # There, `private_socket` refuses before anything is locked.
+    import fcntl
 
 INSTALL_HINT = f"Install Redis 7 or later (Debian: `apt install redis-server`), or set {env_name('redis_url')}."
 

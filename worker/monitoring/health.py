@@ -1,13 +1,14 @@
 """Whether the worker is still consuming, which is more than whether its process exists."""
 
 import time
-from multiprocessing.sharedctypes import RawValue
+
+from billiard.sharedctypes import RawValue
 
 
 class Health:
     def __init__(self, stall_seconds: float) -> None:
         self._stall_seconds = stall_seconds
-        self._last_progress = RawValue("d", time.monotonic())  # Shared with the pool processes.
+        self._last_progress = RawValue("d", time.monotonic())  # Shared with the pool processes, forked or spawned.
         self.slots = 1
         self.has_started = False  # It has polled its queues once.
         self.is_stopping = False

@@ -23,7 +23,7 @@ _RESTART_CAUSES = ("tenant", "confirm", "fault", "age", "lost", "template")
 
 class Metrics:
     def __init__(self, connection: Connection, health: Health, folder: Path) -> None:
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
         # The library chose on import, before there was a folder.
         values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]

@@ -1,8 +1,10 @@
 """The worker's HTTP port: `/metrics`, `/livez` and `/readyz`."""
 
+import socket
 from contextlib import suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
@@ -11,7 +13,23 @@ from flow_assembler.settings import env_name
 from worker.monitoring.health import Health
 
 
-def listen(host: str, port: int, health: Health, registry: CollectorRegistry) -> ThreadingHTTPServer:
+class _Server(ThreadingTCPServer):
+    """Not http.server's, which knows only IPv4, and looks up the host's name: on a Mac that can take half a minute."""
+
+    daemon_threads = True
+
+    def __init__(self, host: str, port: int, handler: type[BaseHTTPRequestHandler]) -> None:
+        if host == "::" and not socket.has_dualstack_ipv6():
+            host = "0.0.0.0"
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+        super().__init__((host, port), handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
+
+
+def listen(host: str, port: int, health: Health, registry: CollectorRegistry) -> ThreadingTCPServer:
+    """The host `::` stands for every address, of IPv4 and IPv6 alike."""
     probes = {"/livez": health.why_not_live, "/readyz": health.why_not_ready}
 
     class Handler(BaseHTTPRequestHandler):
@@ -39,6 +57,7 @@ def listen(host: str, port: int, health: Health, registry: CollectorRegistry) ->
                 self.wfile.write(body)
 
     try:
-        return ThreadingHTTPServer((host, port), Handler)
+        return _Server(host.strip("[]"), port, Handler)
     except OSError as error:
-        raise SettingsError(f"Cannot listen on {host}:{port} ({env_name('http_port')}): {error.strerror}.") from None
+        names = f"{env_name('http_host')}, {env_name('http_port')}"
+        raise SettingsError(f"Cannot listen on {host}:{port} ({names}): {error.strerror}.") from None

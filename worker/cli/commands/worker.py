@@ -22,7 +22,7 @@ def worker(
     flags = {"redis_url": redis_url, "concurrency": concurrency, "queues": queues, "http_port": http_port}
     # The app reads its settings on import, as it must for `celery -A worker`.
     os.environ.update({env_name(name): str(value) for name, value in flags.items() if value is not None})
-    from worker.broker.app import app
+    from worker.celery import app
 
     if until_input_ends:
         threading.Thread(target=_stop_when_input_ends, daemon=True).start()
