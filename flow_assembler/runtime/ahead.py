@@ -17,6 +17,7 @@ from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import installed_replacement, prepare
 from flow_assembler.runtime.compiler import LFX_ORIGIN, compile_source, imports_of
+from flow_assembler.runtime.trust_store import shared_context
 from flow_assembler.settings import Settings
 
 # What lfx imports within each run, or each run with a model.
@@ -38,7 +39,7 @@ _CLIENT_MODULES = {"langchain_openai": "openai.resources.chat.chat"}
 def prepare_runs() -> None:
     for name in _RUN_MODULES:
         _try(partial(import_module, name))
-    for step in (_load_tracers, _load_migrations, _use_a_message):
+    for step in (_load_tracers, _load_migrations, _use_a_message, shared_context):
         _try(step)
 
 

@@ -20,6 +20,7 @@ from lfx.interface.initialize import loading
 
 from flow_assembler.model.errors import UnsupportedLfxError
 from flow_assembler.model.source import Source
+from flow_assembler.runtime import trust_store
 from flow_assembler.runtime.classes import define_class, installed_replacement
 from flow_assembler.runtime.compiler import LFX_ORIGIN, compile_source
 from flow_assembler.runtime.copying import copy_mostly_json, copy_quickly_from_now_on
@@ -41,6 +42,7 @@ def install() -> None:
         raise UnsupportedLfxError("Something else has replaced lfx's class loader.")
     loading.eval_custom_component_code = _load_class
     copy_quickly_from_now_on()
+    trust_store.share()
     # Each build copies the whole flow, once in 1.11 and twice since.
     graph_utils.copy = SimpleNamespace(**vars(copy) | {"deepcopy": copy_mostly_json})
     if flow_code := sys.modules.get("lfx.utils.flow_code"):
