@@ -83,9 +83,10 @@ def vertices_with_code(graph: Graph) -> list[str]:
 def _in_this_process(settings: Settings) -> Instantiator:
     def instantiate(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Construction]:
         from flow_assembler.runtime.construction import TrialGraph, construct  # Imports lfx.
+        from flow_assembler.runtime.live_graph import set_sources_aside
 
         vertex_ids = vertices_with_code(graph)
-        trial = TrialGraph(settings.storage_root).load(graph.to_json())
+        trial = TrialGraph(settings.storage_root).load(*set_sources_aside(graph))
         return dict(zip(vertex_ids, construct(trial, vertex_ids), strict=True))
 
     return instantiate

@@ -3,18 +3,20 @@
 import ast
 import copy
 import threading
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from types import ModuleType
 from typing import Any
 
 from cachetools import LRUCache, cached
-from langchain_core.vectorstores import VectorStore
 from lfx.custom import annotation_validation, validate
 
 from flow_assembler.model.source import Source
+from flow_assembler.runtime import class_code  # noqa: F401  Installs its shortcut.
 from flow_assembler.runtime.compiler import Compiled, Import, compile_source
-from flow_assembler.runtime.imports import run_imports
+from flow_assembler.runtime.imports import default_names, run_imports
 from flow_assembler.runtime.releases import storage_replacement
+from flow_assembler.runtime.return_types import Surroundings, register_returns
 
 # lfx runs components in a copy of this module's globals, and saved code has come to rely on the names there.
 _LFX_GLOBALS = dict(vars(validate))
@@ -31,16 +33,17 @@ def define_class(compiled: Compiled, preferred_name: str | None) -> type:
     chosen = next(each for each in compiled.definitions if each.outline and each.outline.name == name)
 
     scope, inherited = prepare(compiled, compiled.imports)
+    imported = dict(scope)
     # lfx defines the class once more after everything else. That shows only if something follows it.
     for definition in compiled.definitions[:-1] if chosen is compiled.definitions[-1] else compiled.definitions:
         exec(definition.code, scope)
-    earlier_classes = frozenset(id(value) for value in scope.values() if issubclass(type(value), type))
+    earlier_classes = _classes_among(scope)
     exec(chosen.code, scope)
 
     _share_modules(scope)
-    known = {"globalns": scope, "preexisting_class_ids": earlier_classes, "trusted_method_returns": inherited}
-    _register_returns(scope[name], chosen.outline, compiled, known)
     built: type = scope[name]
+    assert chosen.outline
+    register_returns(built, chosen.outline, compiled, Surroundings(scope, imported, earlier_classes, inherited))
     return built
 
 
@@ -67,6 +70,22 @@ def _private_subclass(installed: type) -> type:
     return type(installed.__name__, (installed,), namespace)
 
 
+def _classes_among(scope: dict[str, Any]) -> frozenset[int]:
+    """Their ids. Most names are the same in every scope."""
+    usual, usual_classes = _usual_names()
+    return usual_classes.union(_class_ids(value for name, value in scope.items() if usual.get(name) is not value))
+
+
+@cache
+def _usual_names() -> tuple[dict[str, Any], frozenset[int]]:
+    names = _LFX_GLOBALS | default_names()
+    return names, frozenset(_class_ids(names.values()))
+
+
+def _class_ids(values: Iterable[object]) -> list[int]:
+    return [id(value) for value in values if issubclass(type(value), type)]
+
+
 @lru_cache(maxsize=256)
 def _inherited_returns(*bases: type) -> Any:
     return annotation_validation.snapshot_trusted_class_method_returns(list(bases))
@@ -78,15 +97,3 @@ def _share_modules(scope: dict[str, Any]) -> None:
     for name, value in scope.items():
         if type(value) is ModuleType and name not in _LFX_GLOBALS:
             shared[name] = value
-
-
-def _register_returns(built: type, outline: Any, compiled: Compiled, known: dict[str, Any]) -> None:
-    """Tells lfx the methods' return types, which it otherwise refuses to work out for a class with no file."""
-    register = annotation_validation.register_compiled_class_method_returns
-    for _, other in compiled.definitions:
-        if other and other is not outline and not other.decorator_list:
-            base = known["globalns"].get(other.name)
-            if type(base) is type and base in getattr(built, "__mro__", ())[1:] and base.__module__ == built.__module__:
-                register(base, other, allow_preexisting_class=True, infer_decorated_methods=False, **known)
-    is_store = outline.name in compiled.vector_store_classes
-    register(built, outline, trusted_vector_store_applied=is_store, trusted_vector_store_output=VectorStore, **known)

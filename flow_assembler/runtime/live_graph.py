@@ -1,7 +1,7 @@
 """An lfx graph made from an assembled one. It takes our word for the groups, the edges and the cycles."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
@@ -11,8 +11,9 @@ from lfx.graph.vertex.base import Vertex
 from lfx.graph.vertex.vertex_types import ComponentVertex, CustomComponentVertex, InterfaceVertex, StateVertex
 from lfx.interface.initialize import loading
 
+from flow_assembler.model.base import to_json
 from flow_assembler.model.diagnostics import label
-from flow_assembler.model.graph import Json
+from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import build_class
 from flow_assembler.runtime.copying import quick_copies
@@ -113,11 +114,9 @@ class LiveGraph(LfxGraph):
 
     _indexed: tuple[list[Edge], int, dict[str, list[Edge]]] | None = None
 
-    def load(self, serialized: bytes) -> Self:
+    def load(self, serialized: bytes, sources: Mapping[str, str] | None = None) -> Self:
         """Takes in a graph's JSON. Nothing is shared with the caller, so components may change what they like."""
-        graph = orjson.loads(serialized)
-        nodes = [_node(vertex, graph["sources"]) for vertex in graph["vertices"]]
-        self.add_nodes_and_edges(nodes, [_edge(edge) for edge in graph["edges"]])
+        self.add_nodes_and_edges(**parse(serialized, sources))
         return self
 
     def bind(self, vertex: Vertex) -> tuple[dict[str, Any], list[str]]:
@@ -187,7 +186,19 @@ class LiveGraph(LfxGraph):
     _set_cache_if_listen_notify_components = _set_cache_to_vertices_in_cycle
 
 
-def _node(vertex: Json, sources: dict[str, str]) -> Json:
+def set_sources_aside(graph: Graph) -> tuple[bytes, dict[str, str]]:
+    """The arguments of `load`. Sources are most of a graph's bytes, and as strings they need no copying."""
+    return to_json({"vertices": graph.vertices, "edges": graph.edges}), dict(graph.sources)
+
+
+def parse(serialized: bytes, sources: Mapping[str, str] | None) -> Json:
+    """The nodes and edges, as lfx takes them."""
+    graph = orjson.loads(serialized)
+    nodes = [_node(vertex, graph["sources"] if sources is None else sources) for vertex in graph["vertices"]]
+    return {"nodes": nodes, "edges": [_edge(edge) for edge in graph["edges"]]}
+
+
+def _node(vertex: Json, sources: Mapping[str, str]) -> Json:
     data = vertex.pop("node")
     if vertex["source_sha256"]:
         data["node"]["template"]["code"]["value"] = sources[vertex["source_sha256"]]

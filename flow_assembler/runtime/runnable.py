@@ -3,8 +3,9 @@
 import copy
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from lfx.graph.vertex.param_handler import ParameterHandler
 from lfx.services.deps import get_settings_service
@@ -23,7 +24,7 @@ from flow_assembler.model.source import Source
 from flow_assembler.pipeline.policy import BlockLists
 from flow_assembler.runtime import ids, variables
 from flow_assembler.runtime.faults import explain
-from flow_assembler.runtime.live_graph import LiveGraph
+from flow_assembler.runtime.live_graph import LiveGraph, parse, set_sources_aside
 from flow_assembler.runtime.releases import check_anonymous_run
 from flow_assembler.runtime.run_scope import RunScope, has_service
 from flow_assembler.runtime.storage import FolderStorage
@@ -63,7 +64,7 @@ def restore(
         # lfx fails on a session's first chat message otherwise. The given id still opens the flow's files.
         runnable.source_flow_id, runnable.flow_id = runnable.flow_id, str(ids.uuid_of(runnable.flow_id))
     try:
-        runnable.load(tweaked.to_json())
+        runnable.load(*set_sources_aside(tweaked))
     except RestoreError:
         raise
     except Exception as error:  # Its settings and its checks for an anonymous user are not known at assembly.
@@ -147,11 +148,26 @@ class RunnableGraph(LiveGraph):
             setting = env_name("allow_custom_components")
             raise RestoreError(f"{_label(vertex)} holds code that is not installed here, and {setting} is off.")
 
+    # Components and loops change what they are given. Copies and later iterations start from the original, which is
+    # `raw_graph_data`. Few runs read that, so after `load` it is parsed only when one does.
+
+    def load(self, serialized: bytes, sources: Mapping[str, str] | None = None) -> Self:
+        self._take_over(**parse(serialized, sources))
+        del self.raw_graph_data
+        self._loaded = serialized, sources
+        return self
+
+    @cached_property
+    def raw_graph_data(self) -> Json:  # type: ignore[override]
+        return parse(*self._loaded)
+
     def add_nodes_and_edges(self, nodes: list[Json], edges: list[Json]) -> None:
-        check_anonymous_run(self.user_id, {"nodes": nodes, "edges": edges})
-        # Components and loops change what they are given. Copies and later iterations start from the original.
-        super().add_nodes_and_edges(_copy(nodes), edges)
+        self._take_over(_copy(nodes), edges)
         self.raw_graph_data = {"nodes": nodes, "edges": edges}
+
+    def _take_over(self, nodes: list[Json], edges: list[Json]) -> None:
+        check_anonymous_run(self.user_id, {"nodes": nodes, "edges": edges})
+        super().add_nodes_and_edges(nodes, edges)
 
     def initialize(self) -> None:
         with self.in_scope():

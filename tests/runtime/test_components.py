@@ -1,12 +1,17 @@
 import sys
 import types
 from contextlib import closing
+from typing import get_args
 
 import pytest
+from lfx.custom.annotation_validation import resolve_compiled_method_return_annotation
 
 from flow_assembler.assembly import assemble, assemble_with
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.isolation.isolator import Isolator
+from flow_assembler.model.source import Source
+from flow_assembler.runtime.classes import build_class
+from flow_assembler.runtime.copying import quick_copies
 from flow_assembler.settings import Settings
 from tests.support.builder import CODE, FIRST_FREE_LINE, chain, codes, edge, field, group, node, output, running
 from tests.support.installed import shipped_node
@@ -257,3 +262,30 @@ def test_every_broken_component_is_reported():
         ("c", "missing-package"),
     ]
     assert outcome.graph is None
+
+
+def test_return_types_follow_an_import_that_has_changed(monkeypatch):
+    module = types.ModuleType("kinds")
+    monkeypatch.setitem(sys.modules, "kinds", module)
+    code = "from kinds import Kind\n" + running("def join(self) -> Kind: ...")
+    for name in ("First", "First", "Second"):
+        if getattr(module, "Kind", object).__name__ != name:
+            module.Kind = type(name, (), {})
+        (vertex,) = built([node("Mine-1", code=code)]).graph.vertices
+        assert vertex.component.outputs[0].types == ["Message", name]
+
+
+@pytest.mark.parametrize("annotation", ["Own", "'Own'", "list[Own]"])
+def test_a_return_type_that_the_source_defines_is_each_classs_own(annotation):
+    source = Source.of("class Own: ...\n" + running(f"def join(self) -> {annotation}: ..."))
+    for _ in range(2):
+        made = build_class(source, None)
+        _, returned = resolve_compiled_method_return_annotation(made, "join")
+        assert (get_args(returned) or [returned])[0] is made.join.__globals__["Own"]
+
+
+def test_a_component_keeps_the_text_that_lfx_would_read():
+    made = build_class(Source.of(CODE), None)
+    with quick_copies():
+        quick = made()
+    assert quick._code == made()._code

@@ -2,13 +2,16 @@
 
 import inspect as reflection
 import re
+import threading
 from collections.abc import Iterator
 from types import CodeType
 
+from cachetools import LRUCache, cached
 from lfx.custom.custom_component.component import Component
 
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import suggest
+from flow_assembler.model.source import Source
 from flow_assembler.runtime.inspections.live import LiveComponent
 
 # Code that goes through its parameters, as the Prompt Template does, may read any of them.
@@ -29,14 +32,18 @@ def inspect(live: LiveComponent) -> Iterator[DiagnosticDraft]:
 
 
 def _may_read(live: LiveComponent, name: str) -> bool:
-    if re.search(rf"""self\.{re.escape(name)}\b|["']{re.escape(name)}["']""", live.source) or _READS_ANY.search(
-        live.source
-    ):
+    if _is_read_in(Source.of(live.source), name):
         return True
     inherited = {
         word for base in type(live.instance).__mro__[1:] if base not in Component.__mro__ for word in _words(base)
     }
     return name in inherited or "_attributes" in inherited
+
+
+@cached(LRUCache(4096), key=lambda source, name: (source.sha256, name), lock=threading.Lock())
+def _is_read_in(source: Source, name: str) -> bool:
+    by_name = rf"""self\.{re.escape(name)}\b|["']{re.escape(name)}["']"""
+    return bool(re.search(by_name, source.text) or _READS_ANY.search(source.text))
 
 
 def _words(owner: type) -> Iterator[str]:
