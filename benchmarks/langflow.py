@@ -20,6 +20,10 @@ GOALS = {"Basic Prompting": 1.15, "Simple Agent": 1.35}
 TURNS, REQUESTS_A_TURN = 10, 5
 _LATER_RUNS = 5
 
+# For the harness's proxy, each HTTP client would make a second TLS context. A run calls only the model server.
+_FORGET_PROXY = "import os; del os.environ['https_proxy']"
+# What is left of the speed-up for a flow that names no URL of its own.
+_SHARE_TLS = "from flow_assembler.runtime import trust_store; trust_store.share()"
 # Runs in the server, with whichever loader it has. Its other threads and the collector's pauses count too.
 _TIME_BUILDS = """
 import json, time
@@ -60,13 +64,16 @@ def langflow(report):
         figures = dict(
             [started("stock"), started("ours", url), started("registry", LANGFLOW_WARM_REGISTRY_ENABLED="true")]
         )
-        for name, flow_id in flows.items():
-            for server, cpu in _cpu_in_turns(figures, flow_id).items():
-                figures[server][name]["cpu"] = cpu
+        for server in figures:
+            server.execute(_FORGET_PROXY)
+        _measure_cpu(figures, figures, flows, "cpu")
         for server in list(figures)[:2]:
             figures[server]["builds"] = _builds(server)
             for name, flow_id in flows.items():
                 figures[server][name]["answers"] = _answers(server.admin, flow_id)
+        pair = list(figures)[:2]
+        pair[0].execute(_SHARE_TLS)
+        _measure_cpu(pair, figures, flows, "cpu, TLS apart")
         stock, ours, registry = figures.values()
 
     ratios = [stock["builds"][name] / each for name, each in ours["builds"].items()]
@@ -80,6 +87,11 @@ def langflow(report):
         report.goal(f"/run of {name}", value, f">= {least}x", theirs / our_cpu >= least)
         report.figure(
             "  stock with its warm registry", f"{theirs / registry[name]['cpu']:.2f}x ({registry[name]['cpu']:.0f} ms)"
+        )
+        theirs, our_cpu = (each[name]["cpu, TLS apart"] for each in (stock, ours))
+        report.figure(
+            "  with the shared TLS context on both sides",
+            f"{theirs / our_cpu:.2f}x ({our_cpu:.0f} ms, stock {theirs:.0f} ms)",
         )
         is_equal = ours[name]["answers"] == stock[name]["answers"]
         report.goal(
@@ -104,6 +116,12 @@ def _first_runs(server, flows):
         first, *later = (timed(_run, server.admin, flow_id)[0] for _ in range(1 + _LATER_RUNS))
         figures[name] = {"first": first, "later": statistics.mean(later)}
     return figures
+
+
+def _measure_cpu(servers, figures, flows, label):
+    for name, flow_id in flows.items():
+        for server, cpu in _cpu_in_turns(servers, flow_id).items():
+            figures[server][name][label] = cpu
 
 
 def _cpu_in_turns(servers, flow_id):

@@ -2,6 +2,7 @@
 
 import gc
 from collections import defaultdict
+from functools import cache, partial
 from statistics import median
 
 from benchmarks import workloads
@@ -35,6 +36,9 @@ def starters(report):
         def get_and_restore(hash):
             restore(client.get(hash).graph)
 
+        def warm_copy(template):
+            assert all(vertex.custom_component for vertex in template.copy_for_run(user_id=None).vertices)
+
         for payload in flows.values():
             servers.assemble(payload)
         times = compare(
@@ -44,12 +48,15 @@ def starters(report):
                 "queue": (renewed, through_queue),
                 "hit": (bytes, hit),
                 "restore": (flow_hash, get_and_restore),
+                "warm copy": (cache(partial(lfx_assembles, instantiate_components=False)), warm_copy),
             },
         )
-    report.speedup("`assemble` in process, all values new", *times["in process"], 6)
-    report.speedup("`submit` to `wait`, all values new", *times["queue"], 3.5)
-    report.speedup("`Client.assemble` on a hit", *times["hit"], 20)
-    report.speedup("`get` and `restore`", *times["restore"], 5)
+    report.speedup("`assemble` in process, all values new", *times["in process"], 8.5)
+    report.speedup("`submit` to `wait`, all values new", *times["queue"], 6)
+    report.speedup("`Client.assemble` on a hit", *times["hit"], 60)
+    report.speedup("`get` and `restore`", *times["restore"], 8.5)
+    ratio, copy_time, _ = times["warm copy"]
+    report.figure("  beside it, lfx's copy of a warm graph", f"{ratio:.1f}x ({copy_time:,.1f} ms)")
 
 
 def large(report):
@@ -70,8 +77,8 @@ def large(report):
                 assert (event.instantiated, event.reused) == (1000 - reused, reused)
                 times[name].append(took)
     theirs, new, edit = (median(times[name]) for name in ("lfx", "new", "edit"))
-    report.speedup("1,000 vertices through the queue, all new", theirs / new, new, theirs, 6)
-    report.speedup("1,000 vertices, saved again with one edited", theirs / edit, edit, theirs, 12)
+    report.speedup("1,000 vertices through the queue, all new", theirs / new, new, theirs, 10)
+    report.speedup("1,000 vertices, saved again with one edited", theirs / edit, edit, theirs, 35)
 
 
 def compare(flows, contenders):

@@ -18,10 +18,10 @@ _STAGES = (
 _GROUP_SIZE = 5
 
 
-def lfx_assembles(payload):
+def lfx_assembles(payload, **options):
     from lfx.graph import Graph
 
-    return Graph.from_payload(orjson.loads(payload)["data"])
+    return Graph.from_payload(orjson.loads(payload)["data"], **options)
 
 
 @cache

@@ -33,10 +33,8 @@ def describes(record: Record, header: Header) -> bool:
 
 
 class Mirror:
-    on_overtaken: Callable[[Change], None]
-
-    def __init__(self, settings: Settings, langflow_database: Database) -> None:
-        self.settings, self.database = settings, langflow_database
+    def __init__(self, settings: Settings, langflow_database: Database, on_overtaken: Callable[[Change], None]) -> None:
+        self.settings, self.database, self._on_overtaken = settings, langflow_database, on_overtaken
         self.run = Connection(settings, patience=0).run
         # A copy of a dropped flow has the same hash, and so has lost its entry too. The reconciler looks for those.
         self.tenants_with_drops: set[str] = set()
@@ -96,7 +94,7 @@ class Mirror:
         self.run(self.ledger.write({flow_id: record}))
         # Another thread or process may have recorded a later save just before this.
         if self.database.run(database.read_header(flow_id)) != header:
-            self.on_overtaken(Change("flow", flow_id))
+            self._on_overtaken(Change("flow", flow_id))
         return Submitted(record, len(payload))
 
     def _under(self, rules: server_policy.Rules, header: Header, canvas: str) -> tuple[bytes, Outcome | None]:

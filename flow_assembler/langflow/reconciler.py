@@ -48,7 +48,7 @@ class Reconciler:
         self._mirror, self._settings, self._run, self._stopping = mirror, mirror.settings, mirror.run, stopping
         self._token = uuid4().hex
         self._conditions: object = None
-        self._environments: frozenset[str] = frozenset()
+        self._environments: set[str] = set()
         self._next_look = Deadline(0)
 
     def request_pass(self) -> None:
@@ -69,8 +69,7 @@ class Reconciler:
 
     def _look_around(self) -> bool:
         """Asks for a pass, and says so, if the workers' environments or Langflow's policy have changed."""
-        workers = self._run(status.read_activity(self._settings)).workers
-        self._environments = frozenset(worker.environment for worker in workers)
+        self._environments = self._run(status.read_activity(self._settings)).live_environments
         conditions = (self._environments, rules_for(is_superuser=False))
         has_changed = conditions != self._conditions
         if self._mark_copies_of_dropped_flows() or has_changed:

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from sqlalchemy.orm import Session
 
 from flow_assembler.langflow.database import Database, Header
-from flow_assembler.langflow.listener import ChangeListener
+from flow_assembler.langflow.listener import Change, ChangeListener
 from flow_assembler.langflow.mirror import Mirror
 from flow_assembler.langflow.outbox import Outbox
 from flow_assembler.langflow.reconciler import Reconciler
@@ -26,10 +26,9 @@ class Service:
     async def lifespan(self, _app: object) -> AsyncIterator[None]:
         """Runs inside Langflow's own, so its database is there. What it wrote before, the first pass finds."""
         stopping = threading.Event()
-        self._mirror = Mirror(self.settings, Database())
+        self._mirror = Mirror(self.settings, Database(), self._send_again)
         reconciler = Reconciler(self._mirror, stopping)
         self._outbox = Outbox(self._mirror.apply, self.settings.plugin_retry_seconds, reconciler.request_pass)
-        self._mirror.on_overtaken = self._outbox.put
         listener = ChangeListener(self._outbox.put)
         listener.listen(Session)
         reconciling = threading.Thread(target=reconciler.work, name="flow-assembler-reconciler", daemon=True)
@@ -51,3 +50,6 @@ class Service:
 
     async def verdicts(self, headers: Sequence[Header]) -> Verdicts:
         return await asyncio.to_thread(read_verdicts, headers, self._mirror, self._outbox)
+
+    def _send_again(self, change: Change) -> None:
+        self._outbox.put(change)

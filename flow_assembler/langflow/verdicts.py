@@ -36,8 +36,8 @@ class Verdicts(NamedTuple):
 
 def read_verdicts(headers: Sequence[Header], mirror: Mirror, outbox: Outbox) -> Verdicts:
     """Blocks, and raises `UnavailableError` without Redis."""
-    workers = mirror.run(status.read_activity(mirror.settings)).workers
-    environments = {worker.environment for worker in workers}
+    activity = mirror.run(status.read_activity(mirror.settings))
+    environments = activity.live_environments
     verdicts = {}
     for start in range(0, len(headers), _BATCH):
         batch = {header.flow_id: header for header in headers[start : start + _BATCH]}
@@ -51,7 +51,7 @@ def read_verdicts(headers: Sequence[Header], mirror: Mirror, outbox: Outbox) -> 
             is_on_its_way = flow_id in unsent or (flow_id in standings and standings[flow_id].has_open_job)
             is_submitted = describes(record, header) and not is_on_its_way
             verdicts[flow_id] = _verdict(header, events.get(flow_id), is_submitted, record.is_blank, environments)
-    return Verdicts(verdicts, len(workers))
+    return Verdicts(verdicts, len(activity.workers))
 
 
 def _verdict(header: Header, event: Event | None, is_submitted: bool, is_blank: bool, live: set[str]) -> Verdict:
