@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 
 from flow_assembler.client.lookup import outcome_of
 from flow_assembler.client.warmup import Order
@@ -29,8 +29,9 @@ _PATIENCE_SECONDS = 10
 
 @contextmanager
 def dispatcher(settings: Settings) -> Iterator["Dispatcher"]:
-    with connected(settings) as connection, closing(TemporaryWorker(settings, terminal.tell)) as own_worker:
-        yield Dispatcher(connection, None if settings.redis_url else own_worker)
+    temporary = nullcontext() if settings.redis_url else closing(TemporaryWorker(settings, terminal.tell))
+    with connected(settings) as connection, temporary as own_worker:
+        yield Dispatcher(connection, own_worker)
 
 
 class Dispatcher:

@@ -41,7 +41,7 @@ class Gate:
 
     def excludes(self, path: str) -> bool:
         slash = "/" if path.endswith("/") else ""
-        inside = ((os.path.relpath(path or ".", root), patterns) for root, patterns in self._excluded)
+        inside = ((_relative(path or ".", root), patterns) for root, patterns in self._excluded)
         return any(relative != "." and patterns.match_file(relative + slash) for relative, patterns in inside)
 
     def applied_to(self, outcome: Outcome) -> Outcome:
@@ -95,7 +95,14 @@ def known_codes(codes: Sequence[str], source: str) -> set[str]:
 
 def _as_pattern(typed: str) -> str:
     """A shell completes a path as `./name` or in full, and neither means that in a .gitignore."""
-    return f"/{os.path.relpath(typed)}" if typed.startswith(("./", "/")) else typed
+    is_path = typed.startswith(("./", "/", f".{os.sep}")) or os.path.isabs(typed)  # noqa: PTH117
+    return f"/{_relative(typed, Path.cwd())}" if is_path else typed
+
+
+def _relative(path: str, root: Path) -> str:
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        path = os.path.relpath(path, root)
+    return path.replace(os.sep, "/")
 
 
 def _patterns(lines: Iterable[str], source: str) -> GitIgnoreSpec:

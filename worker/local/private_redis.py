@@ -21,7 +21,7 @@ from flow_assembler.store.address import private_folder, private_socket
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline, ask
 
-if sys.platform != "win32":  # There, `private_socket` refuses before anything is locked.
+if sys.platform != "win32":  # There, `private_folder` refuses before anything is locked.
     import fcntl
 
 INSTALL_HINT = f"Install Redis 7 or later (Debian: `apt install redis-server`), or set {env_name('redis_url')}."
@@ -35,8 +35,9 @@ def server_program() -> str | None:
 
 
 def is_running(settings: Settings) -> bool:
+    path = private_socket(settings)
     with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(private_socket(settings))) == 0
+        return probe.connect_ex(str(path)) == 0
 
 
 @contextmanager

@@ -26,7 +26,7 @@ def annotations(file: FlowFile, outcome: Outcome, *, notes: bool) -> Iterator[st
         if notes or found.severity != "note":
             line, column = file.position(found)
             where = (
-                {"file": terminal.plain(str(_in_repository(file.path))), "line": line, "col": column}
+                {"file": terminal.plain(_in_repository(file.path).as_posix()), "line": line, "col": column}
                 if file.path
                 else {}
             )
@@ -64,7 +64,7 @@ def _result(file: FlowFile, found: Diagnostic) -> Json:
     if file.path:
         path, (line, column) = _in_repository(file.path), file.position(found)
         location["physicalLocation"] = {
-            "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path))},
+            "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))},
             "region": {"startLine": line, "startColumn": column},
         }
     # In a SARIF message, `[text](target)` is a link, and braces are doubled since `{0}` is a placeholder.
