@@ -15,7 +15,7 @@ pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-
 # uv compiles nothing, so Python has to keep what it compiles. Otherwise each process would compile lfx anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick test-long test-releases lint bench chaos soak docs constraints redis browser test-programs
+.PHONY: run test test-quick test-long test-releases test-image lint bench chaos soak docs constraints redis browser test-programs
 
 run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/greeting.json examples/flows/group.json examples/flows/loop.json
@@ -38,6 +38,11 @@ test-releases: $(OLDER_RELEASES:%=$(VENV)-%/.installed) redis browser
 test-release-%: $(VENV)-%/.installed
 	$(VENV)-$*/bin/pytest --numprocesses 2 $(RELEASE_TESTS) $(ARGS) > $(VENV)-$*/tests.log; status=$$?; \
 		cat $(VENV)-$*/tests.log; exit $$status
+
+# debootstrap, the memory limits and the containers' own network need root.
+test-image: $(VENV)/.installed-dev
+	@scripts/system-package containers
+	$$(test "$$(id -u)" = 0 || echo sudo --preserve-env) scripts/test-image $(BIN)/python $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""Writes the parts of docs/ that come from the code: two pages' tables, and the JSON Schemas."""
+"""Writes what comes from the code: two pages' tables, the JSON Schemas, and Compose's list of settings."""
 
 import json
 from pathlib import Path
@@ -25,7 +25,15 @@ def generated():
     """What each file should hold."""
     tables = {DOCS / "diagnostics.md": _codes(), DOCS / "settings.md": _settings()}
     pages = {path: path.read_text().partition(MARKER)[0] + MARKER + "\n".join(rows) for path, rows in tables.items()}
+    pages[DOCS.parent / "deploy/compose-settings.yml"] = _compose_settings()
     return pages | {DOCS / "schemas" / f"{model.__name__.lower()}.json": _schema(model) for model in (Event, Graph)}
+
+
+def _compose_settings():
+    aliases = {name: getattr(field.validation_alias, "choices", []) for name, field in Settings.model_fields.items()}
+    variables = sorted({variable for name, others in aliases.items() for variable in (env_name(name), *others)})
+    heading = "# `make docs` writes this. Compose takes a variable with no value from the shell, .env or --env-file.\n"
+    return heading + "services:\n  settings:\n    environment:\n" + "".join(f"      {name}:\n" for name in variables)
 
 
 def _codes():
