@@ -47,10 +47,16 @@ class Settings(BaseSettings):
 
     # Redis
     redis_url: str | None = Field(
-        None, repr=False, description="`redis://`, `rediss://` or `unix://` URL. Unset, the private Redis is used."
+        None, repr=False, description="Redis's URL, such as `redis://host:6379`. Unset, the private Redis is used."
     )
-    prefix: str = Field("flow-assembler", pattern=r"^[\w.:-]+$", description="Starts every key and stream name.")
+    prefix: str = Field(
+        "flow-assembler",
+        pattern=r"^([\w.:-]+|[\w.:-]*\{[\w.:-]+\}[\w.:-]*)$",
+        description="Starts every key and stream name. In cluster mode, put it in braces.",
+    )
     redis_timeout_seconds: float = _positive(4, "How long a call waits for a Redis that is down or silent.")
+    redis_max_connections: int = Field(64, ge=4, description="Connections that one client opens to Redis, at most.")
+    redis_wait_for_replica: bool = Field(True, description="If Redis has replicas, wait until one has each new job.")
     state_dir: Path = Field(
         default_factory=lambda: platformdirs.user_cache_path("flow-assembler"),
         description="Holds the private Redis's files. Default: `flow-assembler` in the user's cache folder.",

@@ -14,17 +14,27 @@ _TEXTS: dict[object, bytes] = {}
 
 
 class Script:
-    def __init__(self, name: str, *parts: str) -> None:
+    def __init__(self, name: str, *parts: str, writes: bool = True) -> None:
+        """A script that only reads says so, and then runs on a replica too."""
         # A full Redis must still let jobs end. New jobs are stopped by the plain SET of their payload.
         texts = [(_FOLDER / f"{part}.lua").read_text() for part in ("common", *parts, name)]
-        self.text = "\n".join(["#!lua flags=allow-oom", *texts]).replace("<task name>", TASK_NAME).encode()
+        first_line = "#!lua flags=" + ("allow-oom" if writes else "no-writes")
+        self.text = "\n".join([first_line, *texts]).replace("<task name>", TASK_NAME).encode()
         self._sha1 = hashlib.sha1(self.text, usedforsecurity=False).hexdigest()
         _TEXTS[self._sha1] = self.text
 
     def __call__(self, settings: Settings, *values: str | bytes, **options: object) -> Command:
         """The script sees the options as `opt`, and the values, which may be large, from `ARGV[2]` on."""
         given = {name: value for name, value in options.items() if value is not None}
-        return ("EVALSHA", self._sha1, 0, to_json({"prefix": settings.prefix} | given), *values)
+        # Cluster mode routes a script by the keys that it declares. All of ours share this one's hash tag.
+        return (
+            "EVALSHA",
+            self._sha1,
+            1,
+            f"{settings.prefix}:state",
+            to_json({"prefix": settings.prefix} | given),
+            *values,
+        )
 
 
 def with_text(command: Command) -> Command:
@@ -41,11 +51,11 @@ SWEEP = Script("sweep", "queues")
 READ_ENTRY = Script("read_entry")
 READ_LATEST = Script("read_latest")
 DROP_FLOW = Script("drop_flow", "pointers")
-READ_STANDINGS = Script("read_standings")
+READ_STANDINGS = Script("read_standings", writes=False)
 RECONCILE_TURN = Script("reconcile_turn")
 HEARTBEAT = Script("heartbeat")
 TRIM_STREAMS = Script("trim_streams", "streams")
-STATUS = Script("status", "streams")
+STATUS = Script("status", "streams", writes=False)
 TAKE_OVER = Script("take_over", "streams", "dead_letters")
 EXTEND = Script("extend")
 ACKNOWLEDGE = Script("acknowledge", "streams", "dead_letters")
