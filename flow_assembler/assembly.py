@@ -15,7 +15,7 @@ from flow_assembler.model.diagnostics import Report, shorten
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Outcome
-from flow_assembler.model.redaction import scrub, secrets_of
+from flow_assembler.model.redaction import scrub_draft, secrets_of
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline import build_structure
 from flow_assembler.pipeline.nodes import Node
@@ -100,13 +100,13 @@ def _with_components(graph: Graph, constructions: Mapping[str, Construction]) ->
 
 def _report_constructions(flow: InspectedFlow, trial: Graph, report: Report) -> None:
     secrets = secrets_of(trial) if any(each.diagnostics for each in flow.constructions.values()) else set()
-    hide = cache(partial(scrub, secrets=secrets))  # Vertices with one source tend to fail with one message.
+    hide = cache(partial(scrub_draft, secrets=secrets))  # Vertices with one source tend to fail with one message.
     nothing = Construction()
     for tried in trial.vertices:
         vertex = flow.vertices[tried.id]
         for draft in flow.constructions.get(tried.id, nothing).diagnostics if vertex.source else [_NO_CODE]:
-            cause = shorten(hide(draft.cause), _LONGEST_CAUSE).rstrip(".")
-            hint = draft.hint and hide(draft.hint)
+            cause, hint = hide(draft.cause, draft.hint, vertex.source.text if vertex.source else "")
+            cause = shorten(cause, _LONGEST_CAUSE).rstrip(".")
             if draft.code in _MENDED_BY_UPDATE and flow.is_stock(vertex) and is_outdated(flow, vertex):
                 hint = _UPDATE if draft.code == "component-error" else f"{_UPDATE} If it still needs the module: {hint}"
             stops_run = draft.fails_vertex and flow.schedule.always_builds(vertex)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from itertools import accumulate
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -17,6 +18,11 @@ REPLACES_SECRET = "_replaces_secret"
 # An exception may quote a slice of a key, so any run of a secret this long counts as the secret.
 _FRAGMENT = 8
 _SECRET_INPUTS = ("SecretStrInput", "MultilineSecretInput")
+_QUOTED = re.compile(r"(?<!\w)(['`])(.+?)\1(?!\w)", re.DOTALL)
+# As modules, packages and labels are named, and keys are not.
+_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]++|[A-Z]{1,5}+)\d{0,2}+(?:[-_. ]|$))++")
+_DOTTED_NAME = re.compile(r"\w+(?:\.\w+)*")
+_IMPORT = re.compile(r"^[ \t]*+((?:from|import) [\w., ]*+)", re.MULTILINE)
 
 
 def is_secret(field: Json) -> bool:
@@ -39,14 +45,18 @@ def spellings_of(values: Any) -> set[str]:
     return {spelling for text in plain for spelling in _spellings(text)}
 
 
-def scrub(text: str, secrets: Collection[str]) -> str:
+def scrub(text: str, secrets: Collection[str], public: Collection[str] = ()) -> str:
+    """For text that is not ours. A `public` name stays readable, unless it holds a whole secret."""
     hidden = [False] * len(text)
     long_secrets = "\0".join(secret for secret in secrets if len(secret) >= _FRAGMENT)
     for start in range(len(text) - _FRAGMENT + 1 if long_secrets else 0):
         if text[start : start + _FRAGMENT] in long_secrets:
             hidden[start : start + _FRAGMENT] = [True] * _FRAGMENT
+    for name in _DOTTED_NAME.finditer(text) if public else ():
+        if name[0] in public:
+            hidden[name.start() : name.end()] = [False] * len(name[0])
     for secret in secrets:
-        if len(secret) < _FRAGMENT and secret in text:
+        if secret in text:
             # A placeholder such as "x" is hidden where it stands alone, not in every word.
             pattern = re.escape(secret) if len(secret) > 3 else rf"(?<!\w){re.escape(secret)}(?!\w)"
             for match in re.finditer(pattern, text):
@@ -55,6 +65,51 @@ def scrub(text: str, secrets: Collection[str]) -> str:
         character if not hidden[index] else "" if index and hidden[index - 1] else MASK
         for index, character in enumerate(text)
     )
+
+
+def scrub_draft(cause: str, hint: str | None, code: str, secrets: Collection[str]) -> tuple[str, str | None]:
+    """For our cause and hint about a component with this code. An exception's text follows the cause's colon."""
+    if not secrets:
+        return cause, hint
+    cause, public = _without_keys(cause, secrets), public_names(code)
+    own, colon, quoted = cause.partition(": ")
+    own = _scrub_sentence(own, secrets, public)
+    if hint and MASK in own:  # The hint may spell that name in another way, as when it guesses a module's package.
+        hint = _QUOTED.sub(f"'{MASK}'", _without_keys(hint, {*secrets, *map(_like_a_package, secrets)}))
+    return own + colon + scrub(quoted, secrets, public), hint and _scrub_sentence(hint, secrets, public)
+
+
+def _scrub_sentence(sentence: str, secrets: Collection[str], public: Collection[str]) -> str:
+    """For a sentence of ours, in which only the names in quotes come from the flow.
+
+    To mask our own words would make it unreadable, and would tell whoever knows them a part of the secret.
+    """
+
+    def scrub_name(quoted: re.Match[str]) -> str:
+        quote, name = quoted.groups()
+        is_known = _like_a_package(name) in map(_like_a_package, public)
+        is_plain = is_known or (_WORDS.fullmatch(name) and name not in secrets)
+        return quoted[0] if is_plain else quote + scrub(name, secrets) + quote
+
+    return _QUOTED.sub(scrub_name, _without_keys(sentence, secrets))
+
+
+def _without_keys(text: str, secrets: Collection[str]) -> str:
+    """Hides, wherever they stand, the secrets that no words of ours look like."""
+    for secret in sorted((each for each in secrets if each in text), key=len, reverse=True):
+        if len(secret) >= _FRAGMENT and not _WORDS.fullmatch(secret):
+            text = text.replace(secret, MASK)
+    return text
+
+
+def public_names(code: str) -> frozenset[str]:
+    """The modules and names that the code imports. A secret may well mention one, as a database's URL does."""
+    names = (name for statement in _IMPORT.findall(code) for name in _DOTTED_NAME.findall(statement))
+    return frozenset(prefix for name in names for prefix in accumulate(name.split(".", 9), "{}.{}".format))
+
+
+def _like_a_package(name: str) -> str:
+    return name.replace("_", "-").replace(".", "-").lower()
 
 
 def redact(outcome: Outcome) -> Outcome:

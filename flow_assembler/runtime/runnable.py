@@ -19,7 +19,7 @@ from flow_assembler.model.diagnostics import label, quote
 from flow_assembler.model.errors import MustPauseError, RestoreError, TweakRefusedError
 from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.overrides import is_file_field
-from flow_assembler.model.redaction import scrub, secrets_of
+from flow_assembler.model.redaction import scrub, scrub_draft, secrets_of
 from flow_assembler.model.source import Source
 from flow_assembler.pipeline.policy import BlockLists
 from flow_assembler.runtime import ids, variables
@@ -55,8 +55,8 @@ def restore(
             "go on unapproved. Pass `handles_pauses=True` if your scheduler pauses and resumes runs."
         )
 
-    def hidden(text: str) -> str:
-        return scrub(text, {*secrets_of(graph), *secrets_of(tweaked), *filter(None, (scope.variables or {}).values())})
+    def secrets() -> set[str]:
+        return {*secrets_of(graph), *secrets_of(tweaked), *filter(None, (scope.variables or {}).values())}
 
     runnable = RunnableGraph(**names, instantiate_components=False)
     runnable.adopt(scope)
@@ -68,7 +68,7 @@ def restore(
     except RestoreError:
         raise
     except Exception as error:  # Its settings and its checks for an anonymous user are not known at assembly.
-        raise RestoreError(f"lfx refuses the graph: {hidden(str(error))}") from None
+        raise RestoreError(f"lfx refuses the graph: {scrub(str(error), secrets())}") from None
     for vertex in runnable.vertices:
         try:
             vertex.instantiate_component(runnable.user_id)
@@ -76,7 +76,8 @@ def restore(
             raise
         except (Exception, SystemExit) as error:
             draft = explain(error)
-            raise RestoreError(f"{_label(vertex)} {hidden(draft.cause)}. {draft.hint}") from None
+            cause, hint = scrub_draft(draft.cause, draft.hint, str(vertex.params.get("code")), secrets())
+            raise RestoreError(f"{_label(vertex)} {cause}. {hint}") from None
         variables.warn_of_unset(vertex)
     runnable._instantiate_components_on_initialize = True  # So that a copy has components too.
     return runnable

@@ -103,3 +103,47 @@ def test_a_value_that_overrides_a_variable_is_a_secret():
     outcome = structure([quoting("key", "OPENAI_API_KEY", password=True, load_from_db=True)])
     graph = outcome.graph.with_params("Mine-1", {"key": "hunter"}).graph
     assert b"hunter" not in redact(outcome.model_copy(update={"graph": graph})).to_json()
+
+
+def raising(statement, secret):
+    code = running(f"""
+        def __init__(self, **options):
+            key = options["_parameters"]["key"]
+            {statement}
+    """)
+    (found,) = built([node("Mine-1", code=code, fields={"key": field(secret, password=True)})]).diagnostics
+    return found.message, found.hint
+
+
+@pytest.mark.parametrize(
+    ("statement", "secret"),
+    [
+        ("import absent_driver2", "postgresql+absent_driver2://me:Xk3v9Tq@db/main"),
+        ("__import__(key.split('+')[1].split(':')[0])", "postgresql+absent_driver2://me:Xk3v9Tq@db/main"),
+        ("import absent_server", "absent_server"),
+        ("__import__('langchain_' + 'absent')", "absent"),
+        ("import absent_driver2", "the package that provides it is not installed"),
+        ("raise ValueError('no')", "component"),
+        ("raise ValueError('no')", "my-ValueError-Langflow-77"),
+        ("raise ValueError('no')", "14"),
+        ("from collections import abc_absent", "x-collections-abc_absent-1"),
+    ],
+)
+def test_our_own_words_and_the_names_of_modules_stay_readable(statement, secret):
+    unrelated = "a+absent_driver2:" if "key.split" in statement else SECRET
+    assert raising(statement, secret) == raising(statement.replace("key", repr(unrelated)), SECRET)
+    assert "***" not in "".join(raising(statement, secret))
+
+
+@pytest.mark.parametrize("secret", [SECRET, "Pass_Word", "hunter2", "aB3' dE5: fG7hI9", "eyJhbGciOi1.eyJzdW2Ii"])
+@pytest.mark.parametrize("statement", ["__import__(key)", "raise ModuleNotFoundError(name=key)", "raise OSError(key)"])
+def test_a_secret_is_hidden_where_a_name_would_stand(statement, secret):
+    shown = "".join(raising(statement, secret)).lower().replace("-", "_")
+    assert "***" in shown
+    assert not any(piece.lower().replace("-", "_") in shown for piece in (secret[:6], secret[-6:]))
+
+
+def test_a_secret_that_is_one_of_our_words_is_hidden_where_an_exception_quotes_it():
+    message, hint = raising("raise ValueError('bad ' + key)", "component")
+    assert message.endswith(": bad ***.")
+    assert hint.startswith("Update the component ")

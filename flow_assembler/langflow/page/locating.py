@@ -8,7 +8,7 @@ from flow_assembler.flows.canonical import join_lines
 from flow_assembler.langflow.canvas import CanvasNode
 from flow_assembler.langflow.verdicts import Verdict
 from flow_assembler.model.diagnostics import Diagnostic, shorten
-from flow_assembler.model.redaction import is_secret, scrub, spellings_of
+from flow_assembler.model.redaction import is_secret, public_names, scrub, spellings_of
 
 _LINES_AROUND = 2
 _LONGEST_LINE = 300
@@ -39,9 +39,8 @@ def locate(verdict: Verdict, nodes: Mapping[str, CanvasNode]) -> Iterator[Locate
             if node and found.line and found.field in (None, "code") and shows_code
             else {}
         )
-        yield Located(
-            number, found, node, {at: scrub(shorten(line, _LONGEST_LINE), secrets) for at, line in lines.items()}
-        )
+        shown = {at: scrub(shorten(line, _LONGEST_LINE), secrets, public_names(line)) for at, line in lines.items()}
+        yield Located(number, found, node, shown)
 
 
 def _lines_around(node: CanvasNode, line: int) -> dict[int, str]:
