@@ -87,6 +87,10 @@ class Settings(BaseSettings):
         validation_alias=AliasChoices(env_name("storage_root"), "LANGFLOW_CONFIG_DIR"),
         description="Uploaded files' paths are resolved under this folder. Falls back on `LANGFLOW_CONFIG_DIR`.",
     )
+    sandbox: Literal["off", "on"] = Field(
+        "off", description="`on` keeps component code from the network, files and other processes. It needs Linux."
+    )
+    sandbox_readable: Names = Field((), description="Further files and folders that it may then read, with commas.")
 
     # Limits
     max_flow_bytes: int = _positive(128 * MIB, "Size of one flow or file.")
@@ -101,6 +105,7 @@ class Settings(BaseSettings):
     component_timeout_seconds: float = _positive(30, "Time to load and construct one component.")
     job_timeout_seconds: float = _positive(300, "Time to construct all the components of one flow.")
     child_memory_bytes: int = _positive(2048 * MIB, "Memory that component code may take, on top of preloaded lfx.")
+    child_disk_bytes: int = _positive(256 * MIB, "Size of the temporary folder that component code gets.")
 
     # Cache, jobs and streams
     cache_ttl_seconds: int = _positive(7 * DAY, "Life of a cache entry after its last hit.")
@@ -125,7 +130,7 @@ class Settings(BaseSettings):
     precompile: bool = Field(True, description="Compile the shipped components before taking jobs.")
     preload_modules: Names = Field((), description="Further modules to import once for all children, with commas.")
     child_variables: Names = Field(
-        (), description="Variables that constructors get although they look like credentials, with commas."
+        (), description="Variables that constructors get although they would be held back, with commas."
     )
     child_max_jobs: int = _positive(1_000, "Jobs after which a child process is replaced.")
     http_host: str = Field("127.0.0.1", description="Address for `/metrics`, `/livez` and `/readyz`.")
@@ -150,10 +155,19 @@ class Settings(BaseSettings):
         """None for a setting left at its default, so that a client goes by what the workers have recorded."""
         return getattr(self, name) if name in self.model_fields_set else None
 
-    @field_validator("blocked_components", "preload_modules", "child_variables", "queues", mode="before")
+    @field_validator(
+        "blocked_components", "preload_modules", "child_variables", "sandbox_readable", "queues", mode="before"
+    )
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+    @field_validator("sandbox", mode="before")
+    @classmethod
+    def _like_a_boolean(cls, value: object) -> object:
+        """YAML turns a bare `on` into `true`."""
+        word = str(value).strip().lower()
+        return {"true": "on", "1": "on", "yes": "on", "false": "off", "0": "off", "no": "off"}.get(word, word)
 
 
 def load_settings(**overrides: Any) -> Settings:

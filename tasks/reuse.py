@@ -31,7 +31,7 @@ class ReusingInstantiator:
         fresh = slot.isolator.construct(graph, [each for each in wanted if each not in known], job.tenant, clock)
         if any(construction.patched_runtime for construction in fresh.values()):
             # The patch reaches the other vertices, so their answers hold for this flow alone.
-            if known:
+            if known and not any(construction.has_no_verdict for construction in fresh.values()):
                 known, fresh = {}, slot.isolator.construct(graph, wanted, job.tenant, clock)
         else:
             sound = {

@@ -22,9 +22,12 @@ _POLICY = {
     "restrict_local_file_access",
     "storage_root",
     "child_variables",
+    "child_disk_bytes",
+    "sandbox",
+    "sandbox_readable",
 }
 # An install from git keeps its version while its code changes, so the code that gives verdicts counts too.
-_OWN_CODE = ("assembly.py", "catalog", "flows", "inspections", "model", "pipeline", "runtime")
+_OWN_CODE = ("assembly.py", "catalog", "flows", "inspections", "isolation", "model", "pipeline", "runtime")
 
 
 def environment_id(settings: Settings) -> str:

@@ -6,14 +6,21 @@ import resource
 import signal
 import socket
 import sys
+import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import orjson
 import psutil
 
 from flow_assembler.isolation import collector
+from flow_assembler.isolation.denials import Denials
+from flow_assembler.isolation.fork_server import SPOILT
+from flow_assembler.isolation.leftovers import Leftovers
+from flow_assembler.model.base import to_json
+from flow_assembler.model.source import Source
 from flow_assembler.runtime.construction import TrialGraph, construct
 from flow_assembler.runtime.tampering import Baseline
 from flow_assembler.settings import Settings
@@ -27,44 +34,72 @@ def prctl(option: int, value: int) -> None:
         ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
-def live(channel_fd: int, output_fd: int, settings: Settings, baseline: Baseline) -> NoReturn:
-    """The whole life of a child, from just after the fork."""
-    status = 1
-    try:
-        _confine(output_fd, settings)
+class Child:
+    """Made once, in the fork server. Each fork of that then lives as one child."""
+
+    def __init__(self, settings: Settings, held_back: Sequence[str]) -> None:
+        self._settings, self._sandbox = settings, None
+        if settings.sandbox == "on":
+            from flow_assembler.isolation.sandbox.confinement import Sandbox  # Its packages exist only for Linux.
+
+            self._sandbox = Sandbox(settings)
+        self._denials = Denials(settings, held_back, self._sandbox.readable if self._sandbox else ())
+
+    def live(self, channel_fd: int, output_fd: int, folder: Path, baseline: Baseline) -> NoReturn:
+        """The whole life of a child, from just after the fork."""
+        status = 1
+        try:
+            self._confine(channel_fd, output_fd, folder)
+            self._serve(socket.socket(fileno=channel_fd), folder, baseline)
+            status = 0
+        finally:
+            os._exit(status)
+
+    def _confine(self, channel_fd: int, output_fd: int, folder: Path) -> None:
+        os.setsid()  # By its session, the fork server tells whatever a child has started from its own kind.
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        prctl(PR_SET_CHILD_SUBREAPER, 1)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output_fd, 1)
+        os.dup2(output_fd, 2)
         os.set_inheritable(channel_fd, False)
-        _serve(socket.socket(fileno=channel_fd), settings, baseline)
-        status = 0
-    finally:
-        os._exit(status)
+        os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if sys.platform == "linux":
+            _limit(resource.RLIMIT_DATA, psutil.Process().memory_info().data + self._settings.child_memory_bytes)
+            with suppress(OSError):  # If the container runs out first, the kernel should pick this process.
+                Path("/proc/self/oom_score_adj").write_text("1000")
+        if self._sandbox:
+            _limit(resource.RLIMIT_FSIZE, self._settings.child_disk_bytes)
+            self._sandbox.enter(folder, channel_fd)
+
+    def _serve(self, channel: socket.socket, folder: Path, baseline: Baseline) -> None:
+        own_pid, denials = os.getpid(), self._denials
+        leftovers = Leftovers(baseline, folder, self._settings)
+        leftovers.watch_imports(denials.not_counting)
+        denials.watch_variables()
+
+        class WatchedGraph(TrialGraph):
+            def admit(self, vertex: Any, source: Source) -> None:
+                denials.asked_for.clear()
+                leftovers.before(source)
+
+        requests = channel.makefile("rb", buffering=1 << 16)
+        channel.sendall(to_json([own_pid, str(folder)]) + b"\n")  # The time that lfx took to load is charged to no job.
+        while wanted := requests.readline():
+            graph = WatchedGraph(self._settings.storage_root).load(requests.readline())
+            channel.sendall(b"\n")  # Each component's time starts only now.
+            for construction in construct(graph, orjson.loads(wanted), denials.explain):
+                if os.getpid() != own_pid:  # The component forked, and only one of the two may reply.
+                    return
+                for draft in leftovers.after():
+                    construction = construction.plus(draft)
+                channel.sendall(b"%b%b\n" % (SPOILT * leftovers.is_spoilt, construction.to_json()))
+            del graph
+            leftovers.after_job()
+            collector.after_job()
 
 
-def _confine(output_fd: int, settings: Settings) -> None:
-    os.setpgid(0, 0)
-    prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(output_fd, 1)
-    os.dup2(output_fd, 2)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if sys.platform == "linux":
-        limit = psutil.Process().memory_info().data + settings.child_memory_bytes
-        with suppress(ValueError):  # The operator's own limit is lower still.
-            resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-        with suppress(OSError):  # If the container runs out first, the kernel should pick this process.
-            Path("/proc/self/oom_score_adj").write_text("1000")
-
-
-def _serve(channel: socket.socket, settings: Settings, baseline: Baseline) -> None:
-    own_pid = os.getpid()
-    requests = channel.makefile("rb", buffering=1 << 16)
-    channel.sendall(b"\n")  # The time that lfx took to load is not charged to a job.
-    while wanted := requests.readline():
-        graph = TrialGraph(settings.storage_root).load(requests.readline())
-        channel.sendall(b"\n")  # Each component's time starts only now.
-        for construction in construct(graph, orjson.loads(wanted)):
-            if os.getpid() != own_pid:  # The component forked, and only one of the two may reply.
-                return
-            patch = baseline.check()
-            channel.sendall((construction.plus(patch) if patch else construction).to_json() + b"\n")
-        del graph
-        collector.after_job()
+def _limit(kind: int, most: int) -> None:
+    with suppress(ValueError):  # The operator's own limit is lower still.
+        resource.setrlimit(kind, (most, most))

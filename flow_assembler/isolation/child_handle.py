@@ -4,13 +4,16 @@ import os
 import selectors
 import signal
 import socket
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from flow_assembler.isolation.fork_server import FORK
+import orjson
+
+from flow_assembler.isolation import temporary_folder
+from flow_assembler.isolation.clock import LONGEST_WAIT_SECONDS, AwakeClock
+from flow_assembler.isolation.fork_server import FORK, SPOILT
 from flow_assembler.model.base import to_json
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.construction import Construction, DiagnosticDraft
@@ -37,15 +40,20 @@ class ChildDiedReadingError(ChildGoneError):
     """If that happens to one child after another, the flow is too large for them."""
 
 
-class JobClock:
+class _OverfullError(Exception):
+    """The child's temporary folder is past its limit."""
+
+
+class JobClock(AwakeClock):
     """Shared by all the children that one job uses. It starts once the first is up."""
 
     def __init__(self, settings: Settings) -> None:
-        self._seconds = settings.job_timeout_seconds
+        super().__init__()
+        self._allowed = settings.job_timeout_seconds
 
     @cached_property
     def deadline(self) -> float:
-        return time.monotonic() + self._seconds
+        return self.now() + self._allowed
 
 
 class ChildHandle:
@@ -61,7 +69,9 @@ class ChildHandle:
         self._lines: list[bytes] = []
         self._partial = b""
         self._output_bytes = 0
-        self._is_born = False
+        self._home: tuple[Path, int] | None = None  # Its temporary folder and its id, once it is up.
+        self.is_spoilt = False  # It is not as it was born, and must take no other job.
+        self._channel.settimeout(LONGEST_WAIT_SECONDS)
         try:
             self._control.connect(str(address))
             socket.send_fds(self._control, [FORK], [theirs.fileno(), their_output])
@@ -79,41 +89,59 @@ class ChildHandle:
         os.close(self._output)
 
     def construct(self, graph: bytes, vertex_ids: list[str], clock: JobClock) -> Iterator[Construction]:
-        """A construction for each vertex in turn, up to the first that has no verdict."""
-        self._await_birth()
-        deadline = clock.deadline
+        """A construction for each vertex in turn, up to the first after which the child cannot go on."""
+        self._await_birth(clock)
         try:
-            self._channel.settimeout(max(deadline - time.monotonic(), 0.001))
-            self._channel.sendall(b"%b\n%b\n" % (to_json(vertex_ids), graph))
-            self._read_line(deadline)
+            self._send(b"%b\n%b\n" % (to_json(vertex_ids), graph), clock)
+            self._read_line(clock, clock.deadline)
         except TimeoutError:
+            self.is_spoilt = True
             yield Construction(diagnostics=[self._timed_out("job_timeout_seconds")])
             return
         except (OSError, EOFError):
             raise ChildDiedReadingError(f"its process {self._how_it_ended()} while reading the flow") from None
         for _ in vertex_ids:
-            construction = self._next_construction(deadline)
+            try:
+                construction = self._next_construction(clock)
+            except _OverfullError:
+                self.is_spoilt = True
+                yield Construction(diagnostics=[temporary_folder.overfull(self._settings)])
+                return
+            self.is_spoilt |= construction.has_no_verdict
             yield construction
             if construction.has_no_verdict:
                 return
 
-    def _await_birth(self) -> None:
+    def _await_birth(self, clock: JobClock) -> None:
         try:
-            if not self._is_born:
-                self._read_line(time.monotonic() + LONGEST_START_SECONDS)
-                self._is_born = True
+            if not self._home:
+                pid, folder = orjson.loads(self._read_line(clock, clock.now() + LONGEST_START_SECONDS))
+                self._home = Path(folder), pid
         except (OSError, EOFError):
             raise ChildGoneError("The process for component code did not start.") from None
 
-    def _next_construction(self, job_deadline: float) -> Construction:
-        deadline = min(job_deadline, time.monotonic() + self._settings.component_timeout_seconds)
+    def _send(self, request: bytes, clock: JobClock) -> None:
+        rest = memoryview(request)
+        while rest:
+            if clock.deadline <= clock.now():
+                raise TimeoutError
+            with suppress(TimeoutError):
+                rest = rest[self._channel.send(rest) :]
+
+    def _next_construction(self, clock: JobClock) -> Construction:
+        deadline = min(clock.deadline, clock.now() + self._settings.component_timeout_seconds)
         self._output_bytes = 0
         try:
-            construction = Construction.from_json(self._read_line(deadline))
-            if not all(draft.code in CODES for draft in construction.diagnostics):
-                raise ValueError
+            reply = self._read_line(clock, deadline, is_constructing=True)
+            self.is_spoilt |= reply.startswith(SPOILT)
+            construction = Construction.from_json(reply.removeprefix(SPOILT))
+            for draft in construction.diagnostics:
+                if draft.code not in CODES:
+                    raise ValueError
+                if draft.code == "temporary-folder-full":
+                    raise _OverfullError
         except TimeoutError:
-            setting = "job_timeout_seconds" if deadline == job_deadline else "component_timeout_seconds"
+            setting = "job_timeout_seconds" if deadline == clock.deadline else "component_timeout_seconds"
             construction = Construction(diagnostics=[self._timed_out(setting)])
         except (OSError, EOFError, ValueError):
             hint = f"Look for an exit, a fault in native code, or more memory than {env_name('child_memory_bytes')}."
@@ -121,11 +149,17 @@ class ChildHandle:
             construction = Construction(diagnostics=[DiagnosticDraft(code="component-crashed", cause=cause, hint=hint)])
         return construction.plus(_NOISY) if self._output_bytes > _MOST_OUTPUT else construction
 
-    def _read_line(self, deadline: float) -> bytes:
+    def _read_line(self, clock: JobClock, deadline: float, *, is_constructing: bool = False) -> bytes:
+        measured_at = clock.now()
         while not self._lines:
-            if (left := deadline - time.monotonic()) <= 0:
+            if (now := clock.now()) >= deadline:
                 raise TimeoutError
-            ready = [key.fileobj for key, _ in self._selector.select(left)]
+            # The child counts its files after each vertex, but a constructor that writes without end has no after.
+            if is_constructing and self._home and now - measured_at >= LONGEST_WAIT_SECONDS:
+                if temporary_folder.is_overfull(*self._home, self._settings.child_disk_bytes):
+                    raise _OverfullError
+                measured_at = clock.now()
+            ready = [key.fileobj for key, _ in self._selector.select(min(deadline - now, LONGEST_WAIT_SECONDS))]
             # Replies go first, so that output is counted against the vertex that wrote it.
             if self._channel in ready:
                 if not (received := self._channel.recv(1 << 16)) or len(self._partial) > _LONGEST_REPLY:

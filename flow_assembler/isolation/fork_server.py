@@ -1,7 +1,6 @@
 """Starts and stops the fork server, from which children are forked. See `fork_server_main`."""
 
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -10,19 +9,21 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
+from flow_assembler.isolation import variables
+from flow_assembler.isolation.sandbox.support import require_support
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import Settings
 
 FORK, PRECOMPILE = b"F", b"L"
 READY = b"\0ready\n"
+SPOILT = b"!"  # Starts the replies of a child that is no longer as it was born.
 
-_PRIVATE_NAME = re.compile(
-    r"REDIS|VALKEY|BROKER|CELERY|MULTIPROC_DIR|FLOW_ASSEMBLER|PASSW|SECRET|TOKEN|KEY|CREDENTIAL", re.I
-)
-_PRIVATE_VALUE = re.compile(r"(redis|valkey|sentinel|unix)[\w+]*://|://.*[@?]", re.I)
 _LONGEST_TEMPORARY_FOLDER = 60  # A socket's path may have about 100 bytes.
-_CHILD_SETTINGS = {"storage_root", "child_memory_bytes", "precompile", "preload_modules"}
+_CHILD_SETTINGS = {
+    *("storage_root", "child_memory_bytes", "child_disk_bytes", "precompile", "preload_modules"),
+    *("sandbox", "sandbox_readable", "components_path", "allow_components_paths_override"),
+}
 # Idle thread pools would count against the child's memory, and do not survive a fork.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
@@ -48,6 +49,11 @@ class ForkServer:
     def start(self) -> None:
         """Returns at once. Whoever connects is served as soon as lfx is loaded."""
         self._is_ready = False
+        environment = variables.for_children(self._settings) | _ONE_THREAD
+        held_back = sorted(name for name in os.environ.keys() - environment.keys() if name.isprintable())
+        if self._settings.sandbox == "on":
+            require_support(self._settings)
+            environment["HOME"] = str(self.address.with_name("home"))  # In the real one, lfx finds Langflow's key.
         self.address.parent.mkdir(mode=0o700, exist_ok=True)
         self.address.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener:
@@ -60,12 +66,13 @@ class ForkServer:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=[listener.fileno()],
-                env=_without_secrets(self._settings) | _ONE_THREAD,
+                env=environment,
                 start_new_session=True,  # A signal to the worker's group must not stop it from clearing up.
                 bufsize=0,
             )
         assert self._process.stdin
-        self._process.stdin.write(to_json(self._settings.model_dump(mode="json", include=_CHILD_SETTINGS)) + b"\n")
+        settings = self._settings.model_dump(mode="json", include=_CHILD_SETTINGS)
+        self._process.stdin.write(to_json([settings, held_back]) + b"\n")
 
     def ensure_ready(self) -> None:
         if not self._is_ready and self._process is None:
@@ -97,12 +104,3 @@ class ForkServer:
                 process.kill()
                 process.wait()
         shutil.rmtree(self.address.parent, ignore_errors=True)
-
-
-def _without_secrets(settings: Settings) -> dict[str, str]:
-    """The environment less anything that looks like Redis's address or a credential."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name in settings.child_variables or not (_PRIVATE_NAME.search(name) or _PRIVATE_VALUE.search(value))
-    }

@@ -29,23 +29,28 @@ class Isolator:
         self._spare: ChildHandle | None = None  # Forked ahead, once the child may serve only one tenant.
         self._jobs = 0
         self._owner: str | None = None  # The tenant whose own code the child has run.
+        self._tenants: set[str] = set()  # Those whose flows it has seen.
         self._seen: LRUCache[str, int] = LRUCache(2048)
 
     def construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Construction]:
         if not vertex_ids:
             return {}
-        if self._owner not in (None, tenant):
+        is_custom = not all(map(self._catalog.is_shipped, graph.sources))
+        # A child's memory still holds the flows that it has served, and custom code could search it for their secrets.
+        is_prying = is_custom and self._settings.sandbox == "on" and self._tenants - {tenant}
+        if is_prying or self._owner not in (None, tenant):
             self._replace("tenant")
-        request = graph.to_json()
-        was_used, was_tainted = self._jobs > 0, self._owner is not None
+        request, was_used = graph.to_json(), self._jobs > 0
         constructions = self._ask(request, vertex_ids, clock)
-        # What an earlier flow left behind must not be blamed on this one. Waiting out a timeout twice is dear,
-        # so that is done only if the child has run unshipped code.
-        is_doubtful = was_used and _is_faulty(constructions) and (was_tainted or not _timed_out(constructions))
-        if is_doubtful and time.monotonic() < clock.deadline:
+        # What an earlier flow left behind unnoticed must not be blamed on this one. A timeout is never cached, and
+        # waiting it out twice would hold the slot for twice as long.
+        if was_used and _is_faulty(constructions) and not _timed_out(constructions):
             self._replace("confirm")
             constructions = self._ask(request, vertex_ids, clock)
-        self._settle(graph, constructions, tenant)
+        self._tenants.add(tenant)
+        if is_custom:
+            self._owner = tenant
+        self._settle(graph, constructions)
         return constructions
 
     def warm_up(self) -> None:
@@ -58,6 +63,7 @@ class Isolator:
         for child in filter(None, (self._child, self._spare)):
             child.close()
         self._child, self._spare, self._jobs, self._owner = None, None, 0, None
+        self._tenants.clear()
 
     def _ask(self, request: bytes, vertex_ids: list[str], clock: JobClock) -> dict[str, Construction]:
         # An idle child may have been killed, or the fork server with it, which the worker then starts again.
@@ -77,12 +83,10 @@ class Isolator:
                 time.sleep(pause)
         raise AssertionError
 
-    def _settle(self, graph: Graph, constructions: Mapping[str, Construction], tenant: str) -> None:
+    def _settle(self, graph: Graph, constructions: Mapping[str, Construction]) -> None:
         self._jobs += 1
-        if not all(map(self._catalog.is_shipped, graph.sources)):
-            self._owner = tenant
         self._share_sources(graph, constructions)
-        if any(construction.has_no_verdict or construction.patched_runtime for construction in constructions.values()):
+        if not self._child or self._child.is_spoilt:
             self._replace("fault")
         elif self._jobs >= self._settings.child_max_jobs:
             self._replace("age")
@@ -95,6 +99,8 @@ class Isolator:
             for vertex in graph.vertices
             if vertex.source_sha256 and vertex.id in constructions and constructions[vertex.id].component
         }
+        if self._settings.sandbox == "on":  # Every tenant's children inherit what the fork server holds.
+            loaded = set(filter(self._catalog.is_trusted, loaded))
         for sha256 in loaded:
             self._seen[sha256] = self._seen.get(sha256, 0) + 1
         if texts := [graph.sources[sha256] for sha256 in loaded if self._seen.get(sha256) == 2]:

@@ -35,7 +35,7 @@ class Construction(Model):
 
     @property
     def patched_runtime(self) -> bool:
-        return any(draft.code == "component-patched-runtime" for draft in self.diagnostics)
+        return any(draft.code in ("component-patched-runtime", "component-left-state") for draft in self.diagnostics)
 
     def plus(self, draft: DiagnosticDraft) -> "Construction":
         return Construction(component=self.component, diagnostics=[*self.diagnostics, draft])

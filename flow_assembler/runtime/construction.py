@@ -1,18 +1,20 @@
 """Constructs the components of an assembled graph, to see that they can be, and reports what each showed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas
 
-from flow_assembler.model.construction import Construction
+from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.graph import Component, Json
 from flow_assembler.pipeline.values import convert
 from flow_assembler.runtime.faults import explain_all
 from flow_assembler.runtime.inspections import inspect
 from flow_assembler.runtime.live_graph import LiveGraph
 from flow_assembler.runtime.storage import FolderStorage
+
+Explain = Callable[[BaseException], list[DiagnosticDraft]]
 
 
 class TrialGraph(LiveGraph):
@@ -46,16 +48,16 @@ class TrialGraph(LiveGraph):
         return items if is_list else items[0]
 
 
-def construct(graph: TrialGraph, vertex_ids: Iterable[str]) -> Iterator[Construction]:
+def construct(graph: TrialGraph, vertex_ids: Iterable[str], explain: Explain = explain_all) -> Iterator[Construction]:
     """One construction for each vertex, in order."""
     for vertex_id in vertex_ids:
         vertex = graph.get_vertex(vertex_id)
-        construction = _construct(vertex)
+        construction = _construct(vertex, explain)
         vertex.custom_component = None  # Ten thousand live instances would take gigabytes.
         yield construction
 
 
-def _construct(vertex: Any) -> Construction:
+def _construct(vertex: Any, explain: Explain) -> Construction:
     try:
         vertex.instantiate_component()
         return _describe(vertex.custom_component, vertex)
@@ -64,7 +66,7 @@ def _construct(vertex: Any) -> Construction:
     except BaseException as error:
         raised = error
     # Outside the handler, or each further import that fails would be chained to the first.
-    return Construction(diagnostics=explain_all(raised))
+    return Construction(diagnostics=explain(raised))
 
 
 def _describe(instance: Any, vertex: Any) -> Construction:

@@ -19,6 +19,7 @@ _COMMON_MODULES = ("lfx.base.io.chat", "lfx.base.models.unified_models", "lfx.co
 class Preloader:
     def __init__(self, settings: Settings) -> None:
         self._shipped_imports: set[str] = set()
+        self.shipped = frozenset[str]()  # The SHA-256 of each source that is compiled ahead.
         for module in settings.preload_modules:
             try:
                 import_module(module)
@@ -27,6 +28,7 @@ class Preloader:
         if settings.precompile:
             for source in load_catalog(settings).shipped:
                 self._shipped_imports |= {statement.module for statement in compile_source(source).imports}
+            self.shipped = frozenset(source.sha256 for source in load_catalog(settings).shipped)
             for module in _COMMON_MODULES:
                 import_module(module)
         construct_sample()
