@@ -9,7 +9,7 @@ from benchmarks import workloads
 from benchmarks.measuring import rig, timed
 from benchmarks.ratios import compare
 from benchmarks.workloads import renewed, with_unseen_code
-from tests.harness.processes import BIN
+from tests.harness.processes import PROGRAM, environment
 
 
 def cold(report):
@@ -39,12 +39,22 @@ def tenants(report):
 
 
 def command(report):
-    """The command's start"""
-    ours = _wall_time(BIN / "flow-assembler", "--help")
-    theirs = _wall_time(sys.executable, "-c", "import os, lfx.graph; os._exit(0)")
-    figures = f"{ours / theirs:.0%} ({ours:,.0f} of {theirs:,.0f} ms)"
-    report.goal("`--help`, beside importing `lfx.graph`", figures, "< 50%", ours < theirs / 2)
+    """The commands' start, as multiples of `python -c pass`"""
+    with rig() as servers:
+        servers.start_worker()
+        env = environment(redis_url=servers.server.url)
+        programs = {
+            "bare": [sys.executable, "-c", "pass"],
+            "--help": [PROGRAM, "--help"],
+            "status": [PROGRAM, "status"],
+        }
+        # They take turns, so that a slow spell of the machine falls on all alike.
+        rounds = [{name: _wall_time(program, env) for name, program in programs.items()} for _ in range(15)]
+    bare = median(each["bare"] for each in rounds)
+    for name in ("--help", "status"):
+        ours = median(each[name] for each in rounds)
+        report.goal(f"`{name}`", f"{ours / bare:.1f}x ({ours:,.0f} ms, bare {bare:.0f} ms)", "< 20x", ours < 20 * bare)
 
 
-def _wall_time(*command):
-    return median(timed(lambda: subprocess.run(command, capture_output=True, check=True))[0] for _ in range(5))
+def _wall_time(program, env):
+    return timed(lambda: subprocess.run(program, env=env, capture_output=True, check=True))[0]

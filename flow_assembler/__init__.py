@@ -10,7 +10,9 @@ from flow_assembler.version import __version__
 
 if TYPE_CHECKING:
     from flow_assembler.assembly import assemble
-    from flow_assembler.client import AsyncClient, Client, Delivery
+    from flow_assembler.client.asynchronous import AsyncClient
+    from flow_assembler.client.blocking import Client
+    from flow_assembler.client.delivery import Delivery
     from flow_assembler.flows.canonical import flow_hash
     from flow_assembler.flows.files import FlowFile, read_flows
     from flow_assembler.model.diagnostics import Diagnostic

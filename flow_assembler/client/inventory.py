@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 
-from flow_assembler.assembly import assemble_with
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.outcomes import Status
@@ -43,7 +42,7 @@ class Selection:
     def admits_verdict(self, flow: FlowSummary) -> bool:
         return (
             self.status in (None, flow.status)
-            and self.code in (None, *flow.codes)
+            and (self.code is None or self.code in flow.codes)
             and self.runnable in (None, flow.runnable)
             and self.stale in (None, flow.stale)
         )
@@ -92,6 +91,8 @@ class Inventory:
 
 def _usage_of(graph: Graph, settings: Settings) -> Usage | None:
     """Reads the graph as a flow again, so that one piece of code decides what a flow uses. No component's code runs."""
+    from flow_assembler.assembly import assemble_with  # Slow to import, and only release 0.1's pointers need it.
+
     nodes: list[Json] = []
     for vertex in graph.vertices:
         template = vertex.node["node"]["template"]

@@ -1,6 +1,5 @@
 """What `check` lets through. Its flags add to the `[tool.flow-assembler]` table of the nearest pyproject.toml."""
 
-import difflib
 import json
 import os
 import re
@@ -12,10 +11,10 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from flow_assembler.model.codes import CODES
-from flow_assembler.model.diagnostics import has_errors, quote
+from flow_assembler.model.diagnostics import has_errors
 from flow_assembler.model.errors import SettingsError
 from flow_assembler.model.outcomes import Outcome
+from worker.cli.options import known_codes
 
 _TOOL = "flow-assembler"
 
@@ -82,15 +81,6 @@ def _read_table(path: Path) -> _Table | None:
         takes = "The table takes `strict`, which is true or false, and the lists `ignore` and `exclude`."
         raise SettingsError(f"{path}: {place}: {fault['msg']}. {takes}") from None
     return None
-
-
-def known_codes(codes: Sequence[str], source: str) -> set[str]:
-    for code in codes:
-        if code not in CODES:
-            nearest = difflib.get_close_matches(code, CODES, n=1)
-            hint = f"Did you mean {quote(nearest[0])}?" if nearest else "A diagnostic shows its code in brackets."
-            raise SettingsError(f"{source}: {quote(code)} is no diagnostic code. {hint}")
-    return set(codes)
 
 
 def _as_pattern(typed: str) -> str:

@@ -1,9 +1,14 @@
 """The arguments and options that several commands share."""
 
+import difflib
+from collections.abc import Sequence
 from typing import Annotated
 
 from typer import Argument, Option
 
+from flow_assembler.model.codes import CODES
+from flow_assembler.model.diagnostics import quote
+from flow_assembler.model.errors import SettingsError
 from flow_assembler.settings import env_name
 
 PATH_HELP = "A flow's JSON file, a folder, a ZIP export, or - for standard input."
@@ -13,3 +18,12 @@ TenantName = Annotated[str | None, Option(help="Whose cache to use. Default: the
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else, on standard output.")]
 Instantiate = Annotated[bool, Option(help="Construct each component, which runs the flow's code.")]
 Notes = Annotated[bool, Option("--notes", help="Print each note in full. Without it, a flow's notes share one line.")]
+
+
+def known_codes(codes: Sequence[str], source: str) -> set[str]:
+    for code in codes:
+        if code not in CODES:
+            nearest = difflib.get_close_matches(code, CODES, n=1)
+            hint = f"Did you mean {quote(nearest[0])}?" if nearest else "A diagnostic shows its code in brackets."
+            raise SettingsError(f"{source}: {quote(code)} is no diagnostic code. {hint}")
+    return set(codes)

@@ -7,16 +7,13 @@ from typing import Annotated, cast
 from typer import Argument, Exit, Option
 
 from flow_assembler.client.inventory import Inventory, Selection
-from flow_assembler.flows.files import read_flows
 from flow_assembler.model.diagnostics import by_severity
 from flow_assembler.model.outcomes import Status
 from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings, load_settings
 from flow_assembler.store.keys import DEFAULT_TENANT
 from worker.cli.connection import connected
-from worker.cli.gate import Gate, known_codes
-from worker.cli.local_assembly import local_assembler
-from worker.cli.options import AsJson, RedisUrl, TenantName
+from worker.cli.options import AsJson, RedisUrl, TenantName, known_codes
 from worker.cli.output import inventory as output
 from worker.cli.output import terminal
 from worker.cli.output.terminal import count
@@ -108,6 +105,11 @@ class _Files:
         return FLOW_AT_FAULT if self.unknown_usages else OK
 
     def __iter__(self) -> Iterator[FlowSummary]:
+        # Listing Redis needs none of the pipeline, which is slow to import.
+        from flow_assembler.flows.files import read_flows
+        from worker.cli.gate import Gate
+        from worker.cli.local_assembly import local_assembler
+
         with local_assembler(self._settings, instantiate=False) as assemble:
             for file in read_flows(self._paths, settings=self._settings, exclude=Gate().excludes):
                 outcome = assemble(file)
