@@ -22,9 +22,9 @@ def checking(report):
         "lfx validate": ([BIN / "lfx", "validate", "--format", "json"], lambda output: len(json.loads(output))),
         "check --no-instantiate": (
             [PROGRAM, "check", "--json", "--no-instantiate"],
-            lambda output: output.count(b"\n"),
+            _count_lines,
         ),
-        "check": ([PROGRAM, "check", "--json"], lambda output: output.count(b"\n")),
+        "check": ([PROGRAM, "check", "--json"], _count_lines),
     }
     times = {name: [] for name in commands}
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
@@ -35,11 +35,13 @@ def checking(report):
                 milliseconds, done = timed(_run, command, folder)
                 assert done.returncode in (0, 1) and count_verdicts(done.stdout) == _FLOWS, done.stderr
                 times[name].append(milliseconds / 1000)
+    theirs = median(times["lfx validate"])
     for name, seconds in times.items():
-        report.figure(
-            f"`{name}`",
-            f"{median(seconds):.1f} s ({median(seconds) / median(times['lfx validate']):.2f} of lfx's time)",
-        )
+        report.figure(f"`{name}`", f"{median(seconds):.1f} s ({median(seconds) / theirs:.2f} of lfx's time)")
+
+
+def _count_lines(output):
+    return output.count(b"\n")
 
 
 def _run(command, folder):

@@ -13,12 +13,14 @@ from redis.connection import parse_url
 from redis.retry import Retry
 
 from flow_assembler.model.errors import SettingsError
+from flow_assembler.model.platforms import refuse_on_windows
 from flow_assembler.settings import Settings, env_name
 
 _LONGEST_SOCKET_PATH = 100
 
 
 def private_folder(settings: Settings) -> Path:
+    refuse_on_windows("The private Redis", f"Set {env_name('redis_url')} to a Redis that a worker serves.")
     return settings.state_dir.expanduser().absolute() / "redis"
 
 
