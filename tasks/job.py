@@ -30,9 +30,9 @@ class _Result:
     environment: str | None = None  # If it is not this worker's.
 
 
-def run_job(slot: Slot, ref: str) -> None:
+def run_job(slot: Slot, ref: str, lane: str) -> None:
     try:
-        if job := slot.connection.run(work.claim(slot.settings, ref)):
+        if job := slot.connection.run(work.claim(slot.settings, ref, lane, slot.worker)):
             with slot.leases.holding(job):
                 watch = Stopwatch()
                 if result := _attempt(slot, job, watch):

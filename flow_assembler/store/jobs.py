@@ -68,6 +68,7 @@ def submit(
         max_request_bytes=settings.max_request_bytes,
         max_backlog=settings.if_set("max_backlog"),
         refusal=refusal and refusal.to_json().decode(),
+        explain=True,
     )
     # The payload stays out of the script, since Lua would copy it. NX keeps a repeat from giving it a TTL again.
     keys = TenantKeys(settings.prefix, tenant)
@@ -76,6 +77,12 @@ def submit(
         values[keys.request(job_id)] = yield from compute(partial(requests.serialize, request, settings))
     store: list[Command] = [("SET", *pair, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS) for pair in values.items()]
     *_, (*_, verdict) = yield from send(("MULTI",), *store, accept, ("EXEC",))
+    raise_if_refused(verdict, settings, flow_id)
+    return job_id
+
+
+def raise_if_refused(verdict: list[Any], settings: Settings, flow_id: Name | None) -> None:
+    """`verdict` is the reply of submit.lua."""
     match verdict:
         case [b"backlog", group, limit]:
             raise BacklogFullError(
@@ -84,12 +91,16 @@ def submit(
             )
         case [b"unknown-flow", why]:
             raise UnknownFlowError(f"The flow {str(flow_id)!r} cannot be run by its id: {_WHY_UNKNOWN[why]}.")
-        case [b"memory"]:
+        case [b"memory", b"tenant"]:
+            raise RedisFullError(
+                f"This tenant's open jobs hold its whole share of Redis at {address.describe(settings)}, and the rest "
+                "is kept for other tenants. Let the workers catch up, cancel some jobs, or raise `maxmemory`."
+            )
+        case [b"memory", _]:
             raise RedisFullError(
                 f"Redis at {address.describe(settings)} is too full for this job: waiting flows may take half of "
                 "`maxmemory`. Raise it, or let the workers catch up."
             )
-    return job_id
 
 
 def wait(settings: Settings, job_id: str, tenant: Tenant, timeout: float | None) -> Operation[Event]:

@@ -5,8 +5,11 @@ in `lua/common.lua`.
 
     P:state                       hash    for ever        newest environment, its limits, the clock, queued bytes
     P:submit-script               string  for ever        the Lua that producers in other languages run
-    P:queue:<queue>               list    until taken     Celery messages, which hold a ref and nothing else
-    P:waiting:<queue>             zset    until claimed   refs, in the order of that list
+    P:queue:<lane>                list    until taken     a Celery message for each waiting job, which calls a slot
+    P:waiting:<queue>             zset    until claimed   refs, in the order of their arrival
+    P:turns:<lane>                zset    until claimed   the same jobs, by tenant and then by age
+    P:waiting-bytes               hash    until claimed   what each tenant's waiting jobs hold
+    P:claim:<token>               string  TTL             the job that a claim got, in case its reply is lost
     P:leases                      zset    until ended     every other open job, by when it is enqueued again
     P:workers                     hash    TTL             each worker's last heartbeat
     P:wake:<random>               list    TTL             interrupts one worker's blocking read
@@ -45,6 +48,8 @@ Name = str | UUID
 Tenant = Name | None  # None is the default tenant.
 
 QUEUES: tuple[Queue, ...] = get_args(Queue)  # The most urgent first.
+LARGE_RUN = "large-run"  # The run requests in `large`. See lua/queues.lua.
+LANES = ("run", LARGE_RUN, "save", "large", "warmup")
 STREAMS: tuple[Stream, ...] = get_args(Stream)
 DEFAULT_TENANT = "default"
 _LONGEST_NAME = 512

@@ -42,8 +42,8 @@ def with_text(command: Command) -> Command:
     return ("EVAL", _TEXTS[command[1]], *command[2:]) if command[0] == "EVALSHA" else command
 
 
-SUBMIT = Script("submit", "queues", "streams", "pointers")
-CLAIM = Script("claim")
+SUBMIT = Script("submit", "queues", "ending", "budget", "streams", "pointers")
+CLAIM = Script("claim", "queues", "turns")
 RENEW = Script("renew")
 LEAD = Script("lead")
 FINISH = Script("finish", "queues", "streams", "pointers")

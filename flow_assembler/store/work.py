@@ -45,11 +45,13 @@ class Job:
     has_request: bool
 
 
-def claim(settings: Settings, ref: str) -> Operation[Job | None]:
-    token = uuid4().hex
-    reply = yield from ask(scripts.CLAIM(settings, ref=ref, token=token, lease_seconds=settings.lease_seconds))
+def claim(settings: Settings, ref: str, lane: str | None = None, worker: str | None = None) -> Operation[Job | None]:
+    """With the lane that the message came from, this gets the job whose turn it is, which need not be `ref`."""
+    token, lease = uuid4().hex, settings.lease_seconds
+    reply = yield from ask(scripts.CLAIM(settings, ref=ref, lane=lane, token=token, lease_seconds=lease, worker=worker))
     if not reply:
         return None
+    ref = reply[3].decode()
     record = {name: value.decode(errors="replace") for name, value in pairs(reply[0]).items()}
     tenant, job_id = split_ref(ref)
     routing_key = record.get("notify_routing_key", record.get("notify_queue"))  # Release 0.1 had no key prefix.
@@ -78,8 +80,10 @@ def read_payload(job: Job) -> Operation[bytes | None]:
     return payloads[0]
 
 
-def renew(settings: Settings, job: Job) -> Operation[None]:
-    yield from ask(scripts.RENEW(settings, ref=job.ref, token=job.token, lease_seconds=settings.lease_seconds))
+def renew(settings: Settings, job: Job) -> Operation[bool]:
+    """False once the job has ended, or is another slot's."""
+    command = scripts.RENEW(settings, ref=job.ref, token=job.token, lease_seconds=settings.lease_seconds)
+    return bool((yield from ask(command)))
 
 
 def lead(settings: Settings, job: Job, environment: str, flow_hash: str) -> Operation[Role]:

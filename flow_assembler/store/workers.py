@@ -24,6 +24,8 @@ def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str
         "environment": worker.environment,
         "cache_ttl": str(settings.cache_ttl_seconds),
         "pointer_ttl": str(settings.pointer_ttl_seconds),
+        "outcome_ttl": str(settings.outcome_ttl_seconds),
+        "request_ttl": str(settings.request_ttl_seconds),
         "max_backlog": str(settings.max_backlog),
         "max_deliveries": str(settings.max_deliveries),
         "max_request_bytes": str(settings.max_request_bytes),

@@ -9,7 +9,13 @@ import pytest
 from flow_assembler import Client, Event, Settings
 from flow_assembler.store import work
 from flow_assembler.store.connections import Connection
+from flow_assembler.store.keys import LANES
 from tests.harness.servers import RedisServer
+
+
+def ref_and_lane(message):
+    message = orjson.loads(message)
+    return orjson.loads(message["body"])[0][0], message["properties"]["delivery_info"]["routing_key"].split(":")[-1]
 
 
 class Stage:
@@ -20,9 +26,12 @@ class Stage:
         self.settings = Settings(redis_url=server.url, prefix=self.prefix)
         self.client, self.connection = Client(settings=self.settings), Connection(self.settings)
 
-    def claim(self):
-        message = next(filter(None, (self.redis.rpop(f"{self.prefix}:queue:{name}") for name in ("run", "save"))))
-        return self.connection.run(work.claim(self.settings, orjson.loads(orjson.loads(message)["body"])[0][0]))
+    def claim(self, *lanes):
+        """As a slot does, from the first of these lanes that has a message."""
+        _, (message,) = self.redis.lmpop(
+            len(lanes := lanes or LANES), *(f"{self.prefix}:queue:{lane}" for lane in lanes), direction="RIGHT"
+        )
+        return self.connection.run(work.claim(self.settings, *ref_and_lane(message), "stage"))
 
     def end(self, status="assembled", job=None, **fields):
         job = job or self.claim()

@@ -3,7 +3,6 @@
 from contextlib import closing
 from uuid import uuid4
 
-import orjson
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -12,10 +11,12 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from flow_assembler import Event, Settings
 from flow_assembler.store import jobs, work
 from flow_assembler.store.connections import Connection
-from flow_assembler.store.keys import QUEUES, STREAMS
+from flow_assembler.store.keys import LANES, STREAMS
 from tests.harness.servers import RedisServer
+from tests.store.conftest import ref_and_lane
 
 REVISIONS = st.integers(1, 2)
+REASONS = st.sampled_from(["save", "save", "run"])
 STATUSES = st.sampled_from(["assembled", "rejected", "failed"])
 ANY = st.integers(0, 5)
 
@@ -33,23 +34,28 @@ class Jobs(RuleBasedStateMachine):
         self.claims = []  # All that were ever made: a worker may wake at any time, and use its old one.
         self.last_claim, self.leased, self.ended = {}, set(), {}
 
-    @rule(reason=st.sampled_from(["save", "save", "run"]), revision=REVISIONS, times=st.integers(1, 2))
-    def submit(self, reason, revision, times):
-        job_id = uuid4().hex
+    @rule(
+        reason=st.sampled_from(["save", "save", "run"]),
+        revision=REVISIONS,
+        times=st.integers(1, 2),
+        large=st.booleans(),
+    )
+    def submit(self, reason, revision, times, large):
+        job_id, sized = uuid4().hex, self.settings.model_copy(update={"large_flow_bytes": 1 if large else 9})
+        newest = max(self._saves(), default=None)
+        is_outdated = newest and reason == "save" and revision >= newest[0] and self._state(newest[2]) == "queued"
         for _ in range(times):  # As after a lost reply.
-            self.run(
-                jobs.submit(self.settings, b"{}", None, flow_id="f", revision=revision, reason=reason, job_id=job_id)
-            )
+            self.run(jobs.submit(sized, b"{}", None, flow_id="f", revision=revision, reason=reason, job_id=job_id))
         self.submitted[job_id] = reason, revision
+        if is_outdated:
+            self.ended[newest[2]] = event = self.run(jobs.wait(self.settings, newest[2], None, 0))
+            assert (event.status, event.revision) == ("superseded", newest[0])
 
     @rule()
     def claim(self):
-        if (ref := self._pop()) and (job := self.run(work.claim(self.settings, ref))):
+        if (message := self._pop()) and (job := self.run(work.claim(self.settings, *ref_and_lane(message)))):
             assert job.id not in self.leased and job.id not in self.ended
-            saves = [
-                (revision, at, id) for at, (id, (why, revision)) in enumerate(self.submitted.items()) if why == "save"
-            ]
-            is_behind = job.reason == "save" and max(saves)[1] > list(self.submitted).index(job.id)
+            is_behind = job.reason == "save" and max(self._saves())[1] > list(self.submitted).index(job.id)
             assert job.is_superseded == is_behind
             self.claims.append(job)
             self.last_claim[job.id] = job
@@ -69,10 +75,10 @@ class Jobs(RuleBasedStateMachine):
 
     @rule()
     def lose_the_leases_and_sweep(self):
-        for _ in range(2):  # The first sweep gives a lost message a lease.
-            if held := self.redis.zrange(f"{self.prefix}:leases", 0, -1):
-                self.redis.zadd(f"{self.prefix}:leases", dict.fromkeys(held, 0))
-            self.run(work.sweep(self.settings))
+        if held := self.redis.zrange(f"{self.prefix}:leases", 0, -1):
+            self.redis.zadd(f"{self.prefix}:leases", dict.fromkeys(held, 0))
+        for _ in range(2):  # The second replaces the messages that only the first has missed.
+            self.run(work.sweep(self.settings.model_copy(update={"lease_seconds": 0})))
         self.leased.clear()
 
     @rule()
@@ -124,13 +130,18 @@ class Jobs(RuleBasedStateMachine):
             assert self.ended.keys() == self.submitted.keys()
             self.each_ended_job_has_one_outcome_and_at_most_one_event()
             assert self.redis.hget(f"{self.prefix}:state", "queued_bytes") in (None, "0")
-            kinds = ("tenant:*:job:*", "tenant:*:payload:*", "leases", "waiting:*")
+            kinds = ("tenant:*:job:*", "tenant:*:payload:*", "leases", "waiting*", "turns:*", "queue:*")
             assert [key for kind in kinds for key in self.redis.keys(f"{self.prefix}:{kind}")] == []
             self.redis.flushall()
 
     def _pop(self):
-        message = next(filter(None, (self.redis.rpop(f"{self.prefix}:queue:{name}") for name in QUEUES)), None)
-        return message and orjson.loads(orjson.loads(message)["body"])[0][0]
+        return next(filter(None, (self.redis.rpop(f"{self.prefix}:queue:{name}") for name in LANES)), None)
+
+    def _saves(self):
+        return [(revision, at, id) for at, (id, (why, revision)) in enumerate(self.submitted.items()) if why == "save"]
+
+    def _state(self, job_id):
+        return self.redis.hget(f"{self.prefix}:tenant:default:job:{job_id}", "state")
 
     def _holds(self, job):
         return job.id in self.leased and self.last_claim[job.id] is job

@@ -11,6 +11,7 @@ from flow_assembler.settings import load_settings
 from flow_assembler.store import address
 from flow_assembler.store.keys import queue_key
 from worker.broker.bootsteps import ServicesStep
+from worker.broker.spare import SpareStep
 from worker.monitoring import logs
 from worker.monitoring.health import Health
 
@@ -47,7 +48,7 @@ app.conf.update(
     worker_proc_alive_timeout=60,
     worker_lost_wait=1,
 )
-app.steps["worker"].add(ServicesStep)
+app.steps["worker"].update({ServicesStep, SpareStep})
 
 
 def _configure_logging(**_: object) -> None:

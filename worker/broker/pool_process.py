@@ -25,6 +25,7 @@ class SlotPlan:
     fork_server: Path
     metrics_folder: Path
     health: Health
+    worker: str
 
 
 def give_to_pool(app: Celery, plan: SlotPlan) -> None:
@@ -37,7 +38,7 @@ def _become_slot(**_: Any) -> None:
     plan: SlotPlan = current_app.slot_plan
     metrics = Metrics(Connection(plan.settings, patience=0), plan.health, plan.metrics_folder)
     collector.settle()
-    own = slot.Slot(plan.settings, plan.environment, plan.fork_server, metrics, plan.health.note_progress)
+    own = slot.Slot(plan.settings, plan.environment, plan.fork_server, metrics, plan.health.note_progress, plan.worker)
     own.isolator.warm_up()
     slot.install(own)
 

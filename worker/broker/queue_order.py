@@ -1,38 +1,59 @@
-"""Which queues a worker polls next, and in which order."""
+"""Which lanes a worker polls next, and in which order. A lane is a queue, or the run requests among the large flows."""
 
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from flow_assembler.store.keys import QUEUES
+from flow_assembler.store.keys import LANES, LARGE_RUN
 
-BACKGROUND = frozenset({"large", "warmup"})
+RUNS = frozenset({"run", LARGE_RUN})
+BACKGROUND = frozenset({LARGE_RUN, "large", "warmup"})
 
-# A queue that has been passed over this often, and for this long, goes first once.
+# Most jobs end sooner than this, and a slot that comes free serves run requests first. To listen for them meanwhile
+# would cost each job two more calls to Redis.
+SPARE_AFTER_SECONDS = 0.25
+
+# A lane that has been passed over this often, and for this long, goes first once.
 _PATIENCE_JOBS = 10
 _PATIENCE_SECONDS = 2
+
+
+def needs_spare(queues: Collection[str]) -> bool:
+    """Whether other jobs can keep this worker's run requests waiting."""
+    return "large" in queues or ("run" in queues and len(queues) > 1)
 
 
 class QueueOrder:
     def __init__(self) -> None:
         self._passed_over: Counter[str] = Counter()
         self._since: dict[str, float] = {}
+        self._are_slots_full = False
+        self._filled_at = 0.0  # When a job last took a slot, as opposed to the spare.
 
     def to_poll(self, served: Collection[str], running: Collection[str], slots: int) -> list[str]:
-        """`running` has the queue of each job in progress.
+        """`served` has the worker's queues, and `running` the lane of each job in progress.
 
-        Background work never takes the last slot, so a run request does not wait behind it.
+        Background work never takes the last slot, so a save does not wait behind it. Run requests may also use one
+        spare process beside the slots, so they wait for nothing but each other.
         """
-        queues: list[str] = [queue for queue in QUEUES if queue in served]
-        urgent = [queue for queue in queues if queue not in BACKGROUND]
-        if urgent and sum(queue in BACKGROUND for queue in running) >= max(slots - 1, 1):
-            queues = urgent
-        overdue = sorted(filter(self._is_overdue, queues), key=self._since.__getitem__)
-        return overdue + [queue for queue in queues if queue not in overdue]
+        lanes = [lane for lane in LANES if ("large" if lane == LARGE_RUN else lane) in served]
+        most_background = slots if BACKGROUND.issuperset(lanes) else max(slots - 1, 1)
+        if _count(running, {LARGE_RUN}) >= most_background:
+            lanes = [lane for lane in lanes if lane != LARGE_RUN]
+        if _count(running, BACKGROUND) >= most_background:
+            lanes = [lane for lane in lanes if lane in RUNS or lane not in BACKGROUND]
+        self._are_slots_full = len(running) >= slots
+        if self._are_slots_full:
+            is_due = time.monotonic() - self._filled_at >= SPARE_AFTER_SECONDS
+            lanes = [lane for lane in lanes if lane in RUNS and is_due and _count(running, {lane}) < slots]
+        overdue = sorted(filter(self._is_overdue, lanes), key=self._since.__getitem__)
+        return overdue + [lane for lane in lanes if lane not in overdue]
 
-    def note_delivery(self, polled: Sequence[str], queue: str) -> None:
-        """The queues ahead of this one were empty. Those behind it were passed over."""
-        cut = polled.index(queue) + 1
+    def note_delivery(self, polled: Sequence[str], lane: str) -> None:
+        """The lanes ahead of this one were empty. Those behind it were passed over."""
+        if not self._are_slots_full:
+            self._filled_at = time.monotonic()
+        cut = polled.index(lane) + 1
         for name in polled[:cut]:
             self._passed_over[name] = 0
             self._since.pop(name, None)
@@ -40,5 +61,9 @@ class QueueOrder:
             self._passed_over[name] += 1
             self._since.setdefault(name, time.monotonic())
 
-    def _is_overdue(self, queue: str) -> bool:
-        return self._passed_over[queue] >= _PATIENCE_JOBS and time.monotonic() - self._since[queue] >= _PATIENCE_SECONDS
+    def _is_overdue(self, lane: str) -> bool:
+        return self._passed_over[lane] >= _PATIENCE_JOBS and time.monotonic() - self._since[lane] >= _PATIENCE_SECONDS
+
+
+def _count(running: Collection[str], lanes: Collection[str]) -> int:
+    return sum(lane in lanes for lane in running)

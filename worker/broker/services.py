@@ -46,7 +46,9 @@ class Services:
         # The fork server removes its folder, even if this process is killed.
         metrics_folder = self._fork_server.address.with_name("metrics")
         self._metrics = Metrics(connection, health, metrics_folder)
-        self.slot_plan = SlotPlan(settings, self._worker.environment, self._fork_server.address, metrics_folder, health)
+        self.slot_plan = SlotPlan(
+            settings, self._worker.environment, self._fork_server.address, metrics_folder, health, self._worker.name
+        )
         self._upkeep = Upkeep(connection, self._worker, health, self._metrics)
         self._loops: list[Callable[[], None]] = [self._upkeep.run_for_ever]
         self._stack = ExitStack()

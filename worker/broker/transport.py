@@ -12,7 +12,7 @@ from kombu.transport import redis as kombu_redis
 
 from flow_assembler.settings import Settings
 from flow_assembler.store import address
-from flow_assembler.store.keys import queue_key, wake_key
+from flow_assembler.store.keys import LARGE_RUN, queue_key, wake_key
 from worker.broker.queue_order import QueueOrder
 from worker.monitoring.health import Health
 
@@ -32,15 +32,15 @@ class _Cycle:
 
     @property
     def has_widened(self) -> bool:
-        """A background job has ended since the poll began, which therefore leaves out too much."""
-        return len(self._polled) < len(self._served) and len(self._next()) > len(self._polled)
+        """A job has ended since the poll began, which therefore leaves out too much."""
+        return not set(self._polled).issuperset(self._next())
 
     def update(self, keys: list[str]) -> None:
         self._served = [_name(key) for key in keys]
 
     def consume(self, _count: int) -> list[str]:
         self._polled, self.is_woken = self._next(), False
-        return [*(queue_key(self._prefix, name) for name in self._polled), self.wake_key]
+        return [*(queue_key(self._prefix, name) for name in self._polled), self.wake_key] if self._polled else []
 
     def rotate(self, key: str) -> None:
         if key != self.wake_key:
@@ -68,7 +68,7 @@ class Channel(kombu_redis.Channel):
     def widen_poll(self) -> None:
         """Ends the outstanding BRPOP early. Waiting for its timeout would cost a second after each warm-up job."""
         cycle = self._queue_cycle
-        if not cycle.is_woken and cycle.has_widened:
+        if self._in_poll and not cycle.is_woken and cycle.has_widened:
             cycle.is_woken = True
             with suppress(self.ResponseError), self.conn_or_acquire() as client:
                 client.pipeline().lpush(cycle.wake_key, "0").expire(cycle.wake_key, _WAKE_TTL_SECONDS).execute()
@@ -99,6 +99,8 @@ class Transport(kombu_redis.Transport):
         self.cycle = _Poller()
 
     def _deliver(self, message: Any, queue: str) -> None:
+        if _name(queue) == LARGE_RUN:  # Celery knows only the queues.
+            queue = queue.removesuffix(LARGE_RUN) + "large"
         if queue in self._callbacks:  # Else it is a wake-up, which has done its work by arriving.
             super()._deliver(message, queue)
 

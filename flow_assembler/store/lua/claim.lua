@@ -1,22 +1,31 @@
--- Takes a job's lease and returns its record, or nothing if it has ended or another holds it.
--- opt: ref, token, lease_seconds
-local ref, key = opt.ref, tenant_key(opt.ref, 'job')
+-- Takes the lease of the job whose turn it is in the lane, or with no lane, of the job that is named.
+-- opt: ref (from the message), lane?, token, lease_seconds, worker?
+-- Returns {record, microseconds waited, is superseded, ref}, or nothing if no job waits.
+local ref = opt.ref
 local job = read_job(ref)
-if not job then
-  for _, queue in ipairs(QUEUES) do redis.call('ZREM', P .. 'waiting:' .. queue, ref) end
-  return false
+local receipt = P .. 'claim:' .. opt.token
+
+local function is_ours()
+  return job and job.token == opt.token and job.state == 'running'
 end
 
--- With our own token on it, this is a repeat of a call whose reply was lost.
-if job.token ~= opt.token or job.state ~= 'running' then
-  if job.state ~= 'queued' then return false end
-  redis.call('ZREM', P .. 'waiting:' .. job.queue, ref)
-  redis.call('HSET', key, 'state', 'running', 'token', opt.token)
-  redis.call('HINCRBY', key, 'attempts', 1)
+-- With our own token on a job, this is a repeat of a call whose reply was lost.
+local claimed = not is_ours() and read_text(receipt)
+if claimed then
+  ref, job = claimed, read_job(claimed)
+  if not is_ours() then return false end
+elseif not is_ours() then
+  if opt.lane then ref, job = next_in_turn(opt.lane) end
+  if not job or job.state ~= 'queued' then return false end
+  dequeue(ref, job)
+  local key = tenant_key(ref, 'job')
+  redis.call('HSET', key, 'state', 'running', 'token', opt.token, 'worker', opt.worker or '',
+             'started', string.format('%.0f', now), 'attempts', (job.attempts or 0) + 1)
+  if ref ~= opt.ref then redis.call('SET', receipt, ref, 'EX', math.ceil(opt.lease_seconds)) end
 end
 redis.call('ZADD', LEASES, after(opt.lease_seconds), ref)
 
 local newest = job.flow and job.reason == 'save' and read_text(tenant_key(ref, 'newest', job.flow))
 local is_superseded = newest and newest > job.rank and string.sub(newest, 20) > string.sub(job.rank, 20)
   or (job.reason ~= 'run' and was_dropped(ref, job))
-return {redis.call('HGETALL', key), now - job.submitted, is_superseded and 1 or 0}
+return {redis.call('HGETALL', tenant_key(ref, 'job')), now - job.submitted, is_superseded and 1 or 0, ref}

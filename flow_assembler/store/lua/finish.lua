@@ -69,13 +69,10 @@ if job.has_request then
 end
 
 local outcome = tenant_key(ref, 'outcome')
-redis.call('DEL', tenant_key(ref, 'job'), tenant_key(ref, 'payload'), outcome)
+close_job(ref, job, opt.shared_failure)
+redis.call('DEL', outcome)
 redis.call('RPUSH', outcome, event)
 redis.call('EXPIRE', outcome, opt.outcome_ttl)
-redis.call('ZREM', LEASES, ref)
-redis.call('ZREM', P .. 'waiting:' .. job.queue, ref)
-redis.call('HINCRBY', STATE, 'queued_bytes', -job.bytes)
-release_followers(ref, job, opt.shared_failure)
 
 if opt.stream and job.notify_queue and type(redis.pcall('LPUSH', job.notify_queue, ARGV[3])) ~= 'number' then
   return 'not-notified'

@@ -1,11 +1,12 @@
 -- Accepts a job. Its payload, and its request if it has one, were set just before, with a TTL, so a refusal or an
 -- error leaves nothing behind.
 -- opt: ref, reason, large?, flow_id?, revision?, by_id?, notify_task?, notify_queue?, notify_keyprefix?, max_backlog?,
---      max_request_bytes?, refusal?
+--      max_request_bytes?, refusal?, explain?
 -- Returns {'accepted'}, {'backlog', group, limit}, {'memory'}, {'request', limit} or {'unknown-flow', why}.
+-- With `explain`, 'memory' is followed by whose budget is spent: 'all' or 'tenant'.
 local ref = opt.ref
 local payload, request = tenant_key(ref, 'payload'), tenant_key(ref, 'request')
-local JOB_OVERHEAD_BYTES, SMALL_BYTES, NEWEST_TTL, LONGEST_NAME = 2048, 256 * 1024, 24 * 3600, 512
+local JOB_OVERHEAD_BYTES, NEWEST_TTL, LONGEST_NAME = 2048, 24 * 3600, 512
 
 local function refuse(...)
   redis.call('DEL', payload, request)
@@ -73,13 +74,7 @@ if opt.by_id then
   end
 end
 
--- Payloads cannot be evicted. If they filled Redis, outcomes would be evicted as soon as they were written.
 local bytes = redis.call('STRLEN', payload) + request_bytes + JOB_OVERHEAD_BYTES
-local queued_bytes = tonumber(state.queued_bytes or 0) + bytes
-local memory = queued_bytes > SMALL_BYTES and redis.pcall('INFO', 'memory')
-local most = type(memory) == 'string' and tonumber(string.match(memory, '\nmaxmemory:(%d+)'))
-if most and most > 0 and queued_bytes > most * (opt.reason == 'run' and 0.6 or 0.5) then return refuse('memory') end
-
 local submitted = string.format('%.0f', math.max(now, tonumber(state.clock or 0) + 1))
 local job = {
   reason = opt.reason,
@@ -101,19 +96,32 @@ local job = {
 }
 job.rank = padded(job.revision) .. padded(submitted)
 
-enqueue(ref, job, job.queue == 'large' and job.reason == 'run')
+-- The newest save so far is superseded, if it is still waiting. Its rank ends with the time of its submission.
+local newest_key = job.flow and job.reason == 'save' and tenant_key(ref, 'newest', job.flow)
+local newest = newest_key and (read_text(newest_key) or '')
+local is_newest = newest and job.rank > newest
+local outdated_ref, outdated
+for _, lane in ipairs(is_newest and #newest == RANK_LENGTH and {'save', 'large'} or {}) do
+  local place = places(lane, tenant_of(ref) .. ':' .. newest:sub(20):match('^0*(.*)'), 1)[1]
+  local found = place and read_job(ref_at(place))
+  if found and found.state == 'queued' and found.flow == job.flow then outdated_ref, outdated = ref_at(place), found end
+end
+
+local freed = outdated and tonumber(outdated.bytes) or 0
+local queued_bytes = tonumber(state.queued_bytes or 0) + bytes - freed
+local spent = budget_passed(ref, job.reason, queued_bytes, bytes, freed)
+if spent then return refuse('memory', opt.explain and spent or nil) end
+
+enqueue(ref, job)
 local fields = {}
 for name, value in pairs(job) do
   table.insert(fields, name)
   table.insert(fields, value)
 end
 redis.call('HSET', tenant_key(ref, 'job'), unpack(fields))
+if outdated then supersede(outdated_ref, outdated) end
 redis.call('HSET', STATE, 'clock', submitted, 'queued_bytes', queued_bytes)
 redis.call('PERSIST', payload)
 redis.call('PERSIST', request)
-
-if job.flow and job.reason == 'save' then
-  local newest = tenant_key(ref, 'newest', job.flow)
-  if job.rank > (read_text(newest) or '') then redis.call('SET', newest, job.rank, 'EX', NEWEST_TTL) end
-end
+if is_newest then redis.call('SET', newest_key, job.rank, 'EX', NEWEST_TTL) end
 return {'accepted'}
