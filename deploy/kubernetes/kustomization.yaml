@@ -7,7 +7,13 @@ namespace: flow-assembler
 resources:
   - redis.yaml
   - workers.yaml
+  - network-policy.yaml
   - scaling.yaml  # Needs KEDA.
+# The settings of both kinds of worker. A change here replaces their pods.
+configMapGenerator:
+  - name: settings
+    literals:
+      - FLOW_ASSEMBLER_SANDBOX=on
 images:
   - name: flow-assembler
     newName: flow-assembler  # Where you pushed the image of deploy/Dockerfile.

@@ -23,12 +23,14 @@ spec:
         - name: worker
           image: flow-assembler
           args: [flow-assembler, worker, --queues, "run,save,warmup", --concurrency, "2"]
+          envFrom:
+            - configMapRef: {name: settings}
           env:
             - name: REDIS_PASSWORD
               valueFrom:
                 secretKeyRef: {name: redis, key: password}
             - {name: FLOW_ASSEMBLER_REDIS_URL, value: "redis://:$(REDIS_PASSWORD)@redis:6379"}
-            - {name: FLOW_ASSEMBLER_HTTP_HOST, value: 0.0.0.0}
+            - {name: FLOW_ASSEMBLER_HTTP_HOST, value: "::"}
             - {name: FLOW_ASSEMBLER_HTTP_PORT, value: "9464"}
           ports:
             - {name: http, containerPort: 9464}
@@ -42,12 +44,18 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
+          # The worker divides the memory limit among its children.
           resources:
             requests: {cpu: "2", memory: 1Gi}
-            limits: {cpu: "3", memory: 3Gi}
+            limits: {cpu: "3", memory: 4Gi}
           securityContext:
             allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -74,12 +82,14 @@ spec:
         - name: worker
           image: flow-assembler
           args: [flow-assembler, worker, --queues, "large", --concurrency, "1"]
+          envFrom:
+            - configMapRef: {name: settings}
           env:
             - name: REDIS_PASSWORD
               valueFrom:
                 secretKeyRef: {name: redis, key: password}
             - {name: FLOW_ASSEMBLER_REDIS_URL, value: "redis://:$(REDIS_PASSWORD)@redis:6379"}
-            - {name: FLOW_ASSEMBLER_HTTP_HOST, value: 0.0.0.0}
+            - {name: FLOW_ASSEMBLER_HTTP_HOST, value: "::"}
             - {name: FLOW_ASSEMBLER_HTTP_PORT, value: "9464"}
           ports:
             - {name: http, containerPort: 9464}
@@ -93,9 +103,15 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
+          # The worker divides the memory limit among its children.
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {cpu: "2", memory: 6Gi}
           securityContext:
             allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}

@@ -17,7 +17,7 @@ class Script:
     def __init__(self, name: str, *parts: str, writes: bool = True) -> None:
         """A script that only reads says so, and then runs on a replica too."""
         # A full Redis must still let jobs end. New jobs are stopped by the plain SET of their payload.
-        texts = [(_FOLDER / f"{part}.lua").read_text() for part in ("common", *parts, name)]
+        texts = [(_FOLDER / f"{part}.lua").read_text("utf-8") for part in ("common", *parts, name)]
         first_line = "#!lua flags=" + ("allow-oom" if writes else "no-writes")
         self.text = "\n".join([first_line, *texts]).replace("<task name>", TASK_NAME).encode()
         self._sha1 = hashlib.sha1(self.text, usedforsecurity=False).hexdigest()

@@ -30,6 +30,7 @@ class Service(NamedTuple):
 
 def compose():
     text = re.sub(r"\$\{REDIS_PASSWORD[^}]*\}", PASSWORD, (ROOT / "docker-compose.yml").read_text())
+    text = re.sub(r"\$\{\w+:-([^}]*)\}", r"\1", text).replace("SANDBOX: on", 'SANDBOX: "on"')
     services = {}
     for name, each in yaml.safe_load(text)["services"].items():
         kind, *probe = each.get("healthcheck", {}).get("test", [None])
@@ -39,18 +40,23 @@ def compose():
     return services
 
 
+def kustomization():
+    return yaml.safe_load((ROOT / "deploy/kubernetes/kustomization.yaml").read_text())
+
+
 def manifests():
-    folder = ROOT / "deploy/kubernetes"
-    files = yaml.safe_load((folder / "kustomization.yaml").read_text())["resources"]
-    return [each for name in files for each in yaml.safe_load_all((folder / name).read_text())]
+    files = [ROOT / "deploy/kubernetes" / name for name in kustomization()["resources"]]
+    return [each for file in files for each in yaml.safe_load_all(file.read_text())]
 
 
 def kubernetes():
     services = {}
+    maps = {each["name"]: each["literals"] for each in kustomization()["configMapGenerator"]}
     for each in manifests():
         if pod := each["spec"].get("template", {}).get("spec"):
             (container,) = pod["containers"]
-            variables = {}
+            shared = [line for source in container.get("envFrom", ()) for line in maps[source["configMapRef"]["name"]]]
+            variables = dict(line.split("=", 1) for line in shared)
             for variable in container["env"]:
                 variables[variable["name"]] = _expand(variable.get("value", PASSWORD), variables)
             checks = [check for name, check in container.items() if name.endswith("Probe")]
@@ -93,7 +99,7 @@ class Deployment:
     def _local(self, name, text):
         ports = {"6379": self.redis.port, "9464": self.workers.get(name, self.workers["worker"]).port}
         text = re.sub("6379|9464", lambda port: str(ports[port[0]]), text)
-        return text.replace("@redis:", "@127.0.0.1:").replace("0.0.0.0", "127.0.0.1")
+        return text.replace("@redis:", "@127.0.0.1:").replace("::", "127.0.0.1")
 
 
 @pytest.fixture(scope="module", params=[compose, kubernetes])
@@ -147,6 +153,25 @@ def test_the_scheduler_runs_a_flow(deployment):
     env = deployment.variables_of("scheduler") | preloaded.wanting(preloaded.LFX)
     with LocalProcess(deployment.services["scheduler"].command, folder, env) as process:
         eventually(lambda: "HELLO, WORLD" in process.logs(), 120)
+
+
+@pytest.mark.parametrize("services", [compose, kubernetes])
+def test_every_worker_has_the_sandbox_on(services):
+    workers = [each for each in services().values() if each.command[:2] == ["flow-assembler", "worker"]]
+    assert [each.variables["FLOW_ASSEMBLER_SANDBOX"] for each in workers] == ["on", "on"]
+
+
+def test_the_network_policy_covers_every_worker_and_lets_it_reach_redis():
+    (policy,) = [each["spec"] for each in manifests() if each["kind"] == "NetworkPolicy"]
+    pods = [each["spec"]["template"] for each in manifests() if each["kind"] == "Deployment"]
+    (redis,) = [each["spec"] for each in manifests() if each["kind"] == "Service"]
+    (selector,) = policy["podSelector"]["matchExpressions"]
+    assert selector["values"] == [pod["metadata"]["labels"][selector["key"]] for pod in pods]
+    to_redis, to_dns = policy["egress"]
+    assert to_redis["to"] == [{"podSelector": {"matchLabels": redis["selector"]}}]
+    assert [each["port"] for each in (*to_redis["ports"], *to_dns["ports"])] == [redis["ports"][0]["port"], 53, 53]
+    served = {port["containerPort"] for pod in pods for port in pod["spec"]["containers"][0]["ports"]}
+    assert served == {port["port"] for rule in policy["ingress"] for port in rule["ports"]}
 
 
 def test_keda_watches_the_lists_that_jobs_wait_in(server, start_worker):
