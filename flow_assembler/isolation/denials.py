@@ -75,7 +75,7 @@ class Denials:
         if error.errno == errno.EFBIG:
             return temporary_folder.overfull(self._settings)
         is_lookup = isinstance(error, socket.gaierror | socket.herror)
-        if not (is_lookup or error.errno in (errno.EACCES, errno.EPERM)):
+        if not (is_lookup or error.errno in (errno.EACCES, errno.EPERM, errno.ENOSYS)):
             return None
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         if isinstance(error.filename, str | bytes | os.PathLike):

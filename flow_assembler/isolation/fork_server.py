@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -104,3 +105,11 @@ class ForkServer:
                 process.kill()
                 process.wait()
         shutil.rmtree(self.address.parent, ignore_errors=True)
+
+
+def ask_to_precompile(address: Path, texts: list[str]) -> None:
+    """Does not wait for it. If the request is lost, each child compiles for itself."""
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(1)
+        connection.connect(str(address))
+        connection.sendall(PRECOMPILE + to_json(texts))

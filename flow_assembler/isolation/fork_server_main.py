@@ -2,6 +2,11 @@
 
 A child lives as long as the connection that asked for it. The fork server lives until its standard input closes, so
 even a SIGKILL of the worker leaves no process behind.
+
+It never compiles or imports at a flow's wish, since every slot would wait for that. It forks a successor to do so, and
+serves on. A successor that gets through takes over the listening socket. Its predecessor stays for as long as it has
+children, and the first one for good, since that is the process that the worker knows. If all of a server's successors
+die, it listens again.
 """
 
 import gc
@@ -11,128 +16,211 @@ import shutil
 import signal
 import socket
 import sys
-import tempfile
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
 
 import orjson
-import psutil
 
 if __name__ == "__main__":
     gc.disable()  # Loading lfx leaves little garbage, and the search for it would take a fifth of the time.
 
-from flow_assembler.isolation import child, collector, temporary_folder
-from flow_assembler.isolation.fork_server import FORK, READY
+from flow_assembler.isolation import child, collector
+from flow_assembler.isolation.children import Children
+from flow_assembler.isolation.clock import AwakeClock
+from flow_assembler.isolation.fork_server import FORK, READY, ask_to_precompile
+from flow_assembler.isolation.process_state import ProcessState
 from flow_assembler.runtime.preloading import Preloader
 from flow_assembler.runtime.tampering import Baseline
 from flow_assembler.settings import Settings
 
+_LONGEST_PRECOMPILE_SECONDS = 120
+_LONGEST_STOP_SECONDS = 3
+_UPKEEP_SECONDS = 0.5
+_MOST_WAITING = 256
+
+
+class _Trial(NamedTuple):
+    """A successor that is not through yet."""
+
+    pid: int
+    texts: list[str]
+    clock: AwakeClock
+
 
 class _Server:
-    def __init__(self, listener: socket.socket, folders: Path, settings: Settings, held_back: list[str]) -> None:
-        self._listener, self._folders = listener, folders
+    def __init__(self, address: Path, listener: socket.socket, settings: Settings, held_back: list[str]) -> None:
+        self._address, self._listener = address, listener
+        listener.setblocking(False)  # For a moment, a successor listens too.
         self._preloader = Preloader(settings)
         self._child = child.Child(settings, held_back)
-        gc.collect()
+        # Each link is held by all later successors too, so it closes when the last of them has gone.
+        self._predecessors: list[socket.socket] = []
+        self._begin()
         gc.enable()
+        self._watch(sys.stdin, self._stop)
+        self._children.clear_up_after_the_dead()
+
+    def _begin(self) -> None:
+        child.prctl(child.PR_SET_CHILD_SUBREAPER, 1)
+        gc.collect()
         collector.settle()
         self._baseline = Baseline(self._preloader.shipped)
-        self._children: dict[socket.socket, tuple[int, Path]] = {}
+        self._children = Children(self._address.with_name("tmp").resolve())
+        self._successor: socket.socket | None = None
+        self._trial: _Trial | None = None
+        self._waiting: deque[list[str]] = deque(maxlen=_MOST_WAITING)
         self._selector = selectors.PollSelector()
-        self._selector.register(listener, selectors.EVENT_READ)
-        self._selector.register(sys.stdin, selectors.EVENT_READ)
+        self._watch(self._listener, self._accept)
 
-    def run(self) -> None:
-        while True:
-            for key, _ in self._selector.select():
-                if key.fileobj is self._listener:
-                    self._accept()
-                elif isinstance(key.fileobj, socket.socket):
-                    self._end(key.fileobj)
+    def _watch(self, readable: Any, handle: Callable[[], None]) -> None:
+        self._selector.register(readable, selectors.EVENT_READ, handle)
+
+    def run(self) -> NoReturn:
+        try:
+            while not (self._is_replaced and self._predecessors and not self._children):
+                if self._waiting and not self._successor:
+                    self._fork_successor(self._waiting.popleft())
+                    continue
+                ready = self._selector.select(_UPKEEP_SECONDS if self._successor else None)
+                # The listener comes last: its turn may be over by then, and ending a child makes room for the next.
+                if ready:
+                    min(ready, key=lambda each: each[0].fileobj is self._listener)[0].data()
                 else:
-                    return
+                    self._children.end_orphans()
+                if self._trial and self._trial.clock.now() > _LONGEST_PRECOMPILE_SECONDS:
+                    self._kill_trial()
+        except BaseException:
+            self._stop()
+        os._exit(0)
 
-    def end_all(self) -> None:
-        for connection in list(self._children):
-            self._end(connection)
+    @property
+    def _is_replaced(self) -> bool:
+        return self._successor is not None and self._trial is None
+
+    def _stop(self) -> NoReturn:
+        try:
+            self._kill_trial()
+            for connection in self._children:
+                self._children.end(connection)
+            if not self._predecessors:
+                if self._successor:
+                    with suppress(OSError):
+                        self._successor.shutdown(socket.SHUT_WR)
+                        self._successor.settimeout(_LONGEST_STOP_SECONDS)
+                        self._successor.makefile("rb").read()
+                shutil.rmtree(self._address.parent, ignore_errors=True)
+                os.killpg(os.getpid(), signal.SIGKILL)  # With whatever an import has started.
+        finally:
+            os._exit(0)  # Finalizing lfx takes a second, and there is nothing to save.
 
     def _accept(self) -> None:
-        connection, _ = self._listener.accept()
+        try:
+            connection, _ = self._listener.accept()
+        except BlockingIOError:
+            return
         connection.settimeout(10)
         with suppress(OSError, ValueError):
             kind, fds, _, _ = socket.recv_fds(connection, 1, 2)
             if kind == FORK:
                 self._fork(connection, fds)
                 return
-            self._precompile(orjson.loads(connection.makefile("rb").read()))
+            self._waiting.append(orjson.loads(connection.makefile("rb").read()))
         connection.close()
 
-    def _precompile(self, texts: list[str]) -> None:
-        modules_before = len(sys.modules)
-        self._preloader.precompile(texts)
-        if len(sys.modules) != modules_before:
-            collector.settle()
-        self._baseline = Baseline(self._preloader.shipped)
-
     def _fork(self, connection: socket.socket, fds: list[int]) -> None:
-        try:
-            self._folders.mkdir(parents=True, exist_ok=True)
-            folder = Path(tempfile.mkdtemp(prefix="", dir=self._folders))
-            if (pid := os.fork()) == 0:
-                for inherited in (self._listener, connection, *self._children):
+        def live(folder: Path) -> NoReturn:
+            for inherited in (self._listener, connection, *self._children, *self._predecessors, self._successor):
+                if inherited:
                     inherited.close()
-                self._child.live(fds[0], fds[1], folder, self._baseline)
+            self._child.live(fds[0], fds[1], folder, self._baseline)
+
+        try:
+            self._children.fork(connection, live)
         finally:
             for fd in fds:
                 os.close(fd)
-        self._children[connection] = pid, folder
-        self._selector.register(connection, selectors.EVENT_READ)
+        self._watch(connection, partial(self._end, connection))
 
     def _end(self, connection: socket.socket) -> None:
-        pid, folder = self._children.pop(connection)
         self._selector.unregister(connection)
-        for kill in (os.killpg, os.kill):
+        self._children.end(connection)
+
+    def _fork_successor(self, texts: list[str]) -> None:
+        ours, theirs = socket.socketpair()
+        with suppress(OSError):  # With no room for a process, each child compiles for itself.
+            if (pid := os.fork()) == 0:
+                ours.close()
+                self._take_over(theirs, texts)
+                return
+            self._successor, self._trial = ours, _Trial(pid, texts, AwakeClock())
+            self._watch(ours, partial(self._hear_from_successor, ours))
+        theirs.close()
+
+    def _take_over(self, predecessor: socket.socket, texts: list[str]) -> None:
+        """In the successor. It gives up if an import has left behind what every child would inherit."""
+        try:
+            child.prctl(child.PR_SET_PDEATHSIG, signal.SIGKILL)
+            for connection in self._children:
+                connection.close()
+            before = ProcessState.now()
+            self._preloader.precompile(texts)
+            if ProcessState.now()._replace(import_path=before.import_path) != before:
+                os._exit(0)
+            child.prctl(child.PR_SET_PDEATHSIG, 0)
+            self._predecessors.append(predecessor)
+            self._begin()
+            first, *later = self._predecessors
+            self._watch(first, self._stop)
+            for link in later:
+                self._watch(link, partial(self._forget, link))
+            predecessor.sendall(b"\n")
+        except BaseException:
+            os._exit(1)
+
+    def _forget(self, predecessor: socket.socket) -> None:
+        self._selector.unregister(predecessor)
+        self._predecessors.remove(predecessor)
+        predecessor.close()
+
+    def _hear_from_successor(self, link: socket.socket) -> None:
+        trial, self._trial = self._trial, None
+        if link.recv(1):
+            self._selector.unregister(self._listener)
+            while self._waiting:
+                ask_to_precompile(self._address, self._waiting.popleft())
+            return
+        self._selector.unregister(link)
+        link.close()
+        self._successor = None
+        if not trial:
+            self._watch(self._listener, self._accept)
+        elif len(trial.texts) > 1:  # The others are not to suffer for one.
+            self._waiting.extend([text] for text in trial.texts)
+        self._children.clear_up_after_the_dead()
+
+    def _kill_trial(self) -> None:
+        """Its link is shut too, since a fork that an import made would hold that open."""
+        if self._trial and self._successor:
             with suppress(OSError):
-                kill(pid, signal.SIGKILL)
-        _, status = os.waitpid(pid, 0)
-        self._end_orphans()
-        temporary_folder.remove(folder)
-        with connection, suppress(OSError):
-            connection.sendall(b"%d" % os.waitstatus_to_exitcode(status))
-
-    def _end_orphans(self) -> None:
-        """Whatever a component started falls to this process once its parent is dead, even if it left the group."""
-        while orphans := _own_children() - {pid for pid, _ in self._children.values()}:
-            for pid in orphans:
-                with suppress(OSError):
-                    os.kill(pid, signal.SIGKILL)
-                    os.waitpid(pid, 0)
-
-
-def _own_children() -> set[int]:
-    with suppress(OSError):  # Far cheaper than psutil's walk over every process.
-        return set(map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()))
-    return {process.pid for process in psutil.Process().children()}
+                self._successor.shutdown(socket.SHUT_RDWR)
+            with suppress(OSError):
+                os.kill(self._trial.pid, signal.SIGKILL)
 
 
 def main(address: Path, listener_fd: int) -> None:
     # A service manager signals every process at once, and running jobs are to finish.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     given, held_back = orjson.loads(sys.stdin.buffer.readline())
-    folders = address.with_name("tmp").resolve()
-    temporary_folder.remove(folders)  # Those of a fork server that was killed.
-    child.prctl(child.PR_SET_CHILD_SUBREAPER, 1)
-    server = _Server(socket.socket(fileno=listener_fd), folders, Settings.model_validate(given), held_back)
+    server = _Server(address, socket.socket(fileno=listener_fd), Settings.model_validate(given), held_back)
     with suppress(BrokenPipeError):  # The owner is gone already.
         os.write(1, READY)
     for stream in (1, 2):  # Nobody reads them from here on.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    try:
-        server.run()
-    finally:
-        server.end_all()
-    shutil.rmtree(address.parent, ignore_errors=True)
-    os._exit(0)  # Finalizing lfx takes a second, and there is nothing to save.
+    server.run()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Runs constructors in a child process, and decides when that child has to be replaced."""
 
-import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -10,8 +9,7 @@ from cachetools import LRUCache
 
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.isolation.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
-from flow_assembler.isolation.fork_server import PRECOMPILE
-from flow_assembler.model.base import to_json
+from flow_assembler.isolation.fork_server import ask_to_precompile
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.graph import Graph
 from flow_assembler.settings import Settings, env_name
@@ -104,13 +102,7 @@ class Isolator:
         for sha256 in loaded:
             self._seen[sha256] = self._seen.get(sha256, 0) + 1
         if texts := [graph.sources[sha256] for sha256 in loaded if self._seen.get(sha256) == 2]:
-            if self._spare:  # It was forked too early to share in this.
-                self._spare.close()
-                self._spare = None
-            with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
-                connection.settimeout(1)
-                connection.connect(str(self._address))
-                connection.sendall(PRECOMPILE + to_json(texts))
+            ask_to_precompile(self._address, texts)
 
     def _replace(self, cause: str) -> None:
         spare = None

@@ -1,22 +1,20 @@
 """Notices what a constructor leaves behind in its child, so that no other flow meets it.
 
-It runs after each vertex, so each probe takes microseconds. It catches accidents, not an attacker.
+It catches accidents, not an attacker.
 """
 
 import _thread
 import os
-import signal
-import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from importlib import _bootstrap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from flow_assembler.isolation import temporary_folder
+from flow_assembler.isolation.process_state import ProcessState
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.tampering import Baseline
@@ -24,74 +22,6 @@ from flow_assembler.settings import Settings
 
 _THREAD_GRACE_SECONDS = 0.1
 _MOST_FILES_OF_LIBRARIES = 20  # More would make each check slow.
-# As bytes, since decoding them would take longer than all the other probes.
-_VARIABLES: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined]
-
-
-def _working_folder() -> str | None:
-    with suppress(OSError):
-        return os.getcwd()  # noqa: PTH109
-    return None
-
-
-def _has_processes() -> bool:
-    """A child is a subreaper on Linux, so even a daemon that it starts stays its own."""
-    try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    except ChildProcessError:
-        return False
-    return True
-
-
-class _State(NamedTuple):
-    variables: dict[bytes, bytes]
-    folder: str | None
-    threads: int
-    has_processes: bool
-    has_timer: bool
-    import_path: tuple[Any, ...]
-    streams: tuple[Any, ...]
-    limits: tuple[Any, ...]
-
-    @classmethod
-    def now(cls) -> "_State":
-        return cls(
-            _VARIABLES.copy(),
-            _working_folder(),
-            _thread._count(),
-            _has_processes(),
-            signal.getitimer(signal.ITIMER_REAL)[0] > 0,
-            (*sys.path, *sys.meta_path),
-            (sys.stdin, sys.stdout, sys.stderr),
-            (sys.getrecursionlimit(), sys.get_int_max_str_digits(), socket.getdefaulttimeout()),
-        )
-
-    def changes_since(self, before: "_State") -> Iterator[str]:
-        for name, new, old in zip(self._fields, self, before, strict=True):
-            if new > old if isinstance(new, int) else new != old:
-                yield _CAUSES[name]
-
-    def moved(self, start: "_State", end: "_State") -> "_State":
-        """This state, with the changes that lead from `start` to `end`."""
-        removed = start.variables.keys() - end.variables.keys()
-        variables = {name: value for name, value in self.variables.items() if name not in removed}
-        return self._make(new if own == old else own for own, old, new in zip(self, start, end, strict=True))._replace(
-            variables=variables | dict(end.variables.items() - start.variables.items()),
-            threads=self.threads + max(end.threads - start.threads, 0),
-        )
-
-
-_CAUSES = {
-    "variables": "changed the environment variables of its process",
-    "folder": "changed the working folder of its process",
-    "threads": "left a thread running",
-    "has_processes": "left a process running",
-    "has_timer": "left an alarm set",
-    "import_path": "changed where its process looks for modules",
-    "streams": "replaced a standard stream of its process",
-    "limits": "changed a limit of the Python interpreter",
-}
 
 
 class Leftovers:
@@ -99,7 +29,7 @@ class Leftovers:
 
     def __init__(self, baseline: Baseline, folder: Path, settings: Settings) -> None:
         self._baseline, self._folder, self._settings = baseline, folder, settings
-        self._state = self._at_birth = _State.now()
+        self._state = self._at_birth = ProcessState.now()
         self._files: temporary_folder.Contents | None = {}
         self._is_importing = False
         self.is_spoilt = False  # The child must take no other job.
@@ -133,7 +63,7 @@ class Leftovers:
         if patch := self._baseline.check():
             drafts.append(patch)
             self._baseline.accept()
-        if (state := _State.now()) != self._state:
+        if (state := ProcessState.now()) != self._state:
             drafts += map(_left_behind, state.changes_since(self._state))
             self._state = state
         if (files := self._files_now()) != self._files:
@@ -146,7 +76,7 @@ class Leftovers:
     def after_job(self) -> None:
         """Takes back the variables that imports have set. A flow that fails without them gets a fresh child."""
         if self._state.variables != self._at_birth.variables:
-            for name in _VARIABLES.keys() - self._at_birth.variables.keys():
+            for name in os.environb.keys() - self._at_birth.variables.keys():
                 del os.environb[name]
             os.environb.update(self._at_birth.variables)
             self._state = self._state._replace(variables=self._at_birth.variables)
@@ -154,14 +84,14 @@ class Leftovers:
     @contextmanager
     def _importing(self) -> Iterator[None]:
         """Moves what is expected by as much as the import changes, and leaves the constructor's own changes to show."""
-        before, has_own_patch = _State.now(), self._baseline.check()
+        before, has_own_patch = ProcessState.now(), self._baseline.check()
         has_own_files = self._files_now() != self._files
         try:
             yield
         finally:
             if not has_own_patch:
                 self._baseline.accept()
-            if (now := _State.now()) != before:
+            if (now := ProcessState.now()) != before:
                 self._state = self._state.moved(before, now)
                 self.is_spoilt |= now._replace(variables=before.variables, import_path=before.import_path) != before
             if not has_own_files and (files := self._files_now()) and len(files) <= _MOST_FILES_OF_LIBRARIES:

@@ -33,7 +33,7 @@ def readable(settings: Settings) -> list[Path]:
     named = [each for name in _PATH_VARIABLES for each in os.environ.get(name, "").split(os.pathsep)]
     paths = [
         *(Path(prefix, name) for prefix in prefixes for name in _UNDER_A_PREFIX),
-        *(Path(each) for each in (*_SYSTEM, *named, *settings.sandbox_readable) if each.startswith("/")),
+        *filter(Path.is_absolute, map(Path, (*_SYSTEM, *named, *settings.sandbox_readable))),
         *_installation(),
         *(part for folder in listable() for part in _importable(folder)),
         *filter(Path.is_file, map(Path, sys.path)),  # ZIPs.
