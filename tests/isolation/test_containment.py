@@ -24,6 +24,11 @@ def worker_settings():
     return LIMITS
 
 
+def unnoticed(module, name, value):
+    """A patch that the child's check for leftovers does not see."""
+    return f"import {module}; vars({module}).update({name}={value!r})"
+
+
 def with_culprit(statements):
     return flow([node("Fine-1"), node("Culprit-1", code=running(statements))])
 
@@ -53,12 +58,12 @@ def test_confirming_a_fault_counts_against_the_same_limit(client):
 
 
 def test_what_one_flow_leaves_behind_is_not_blamed_on_the_next(client):
-    assert ended(client, with_culprit("import textwrap; textwrap.fill = None")).status == "assembled"
+    assert ended(client, with_culprit(unnoticed("textwrap", "fill", None))).diagnostics == []
     assert ended(client, with_culprit("import textwrap; textwrap.fill('')")).status == "assembled"
 
 
 def test_a_tenant_never_gets_a_child_that_ran_anothers_code(client):
-    ended(client, with_culprit("import sys; sys.left_behind = 'A'"), "a")
+    ended(client, with_culprit(unnoticed("sys", "left_behind", "A")), "a")
     looking = """
         import sys
         outputs = [Output(name="out", method="join")]
