@@ -127,6 +127,9 @@ class Settings(BaseSettings):
         ("run", "save", "warmup", "large"), min_length=1, description="The queues that a worker serves."
     )
     reuse_instances: bool = Field(True, description="Skip the constructors of vertices that an edit left unchanged.")
+    part_vertices: int = _positive(
+        40, "Vertices in each part of a large flow that slots share. A flow of fewer than four parts is not cut."
+    )
     precompile: bool = Field(True, description="Compile the shipped components before taking jobs.")
     preload_modules: Names = Field((), description="Further modules to import once for all children, with commas.")
     child_variables: Names = Field(

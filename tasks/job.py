@@ -28,6 +28,7 @@ class _Result:
     instantiated: int = 0
     reused: int = 0
     environment: str | None = None  # If it is not this worker's.
+    shared: int = 0
 
 
 def run_job(slot: Slot, ref: str, lane: str) -> None:
@@ -108,7 +109,7 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
     if outcome.status != "failed":
         to_cache |= cache.outcome_values(job.keys, slot.environment, outcome)
     watch.lap("serialize")
-    return _Result(outcome, to_cache, instantiator.instantiated, instantiator.reused)
+    return _Result(outcome, to_cache, instantiator.instantiated, instantiator.reused, shared=instantiator.shared)
 
 
 def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:
@@ -152,6 +153,7 @@ def _event(job: work.Job, result: _Result, environment: str, watch: Stopwatch) -
         timings={"queue": job.waited_milliseconds} | watch.milliseconds,
         instantiated=result.instantiated,
         reused=result.reused,
+        shared=result.shared,
         name=outcome.name and shorten(outcome.name, _LONGEST_NAME),
         runnable=outcome.runnable,
         uses=outcome.uses,

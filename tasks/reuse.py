@@ -12,6 +12,7 @@ from flow_assembler.model.graph import Graph
 from flow_assembler.pipeline.nodes import Node
 from flow_assembler.store import cache
 from flow_assembler.store.work import Job
+from tasks.parts import construct_in_parts, is_worth_cutting
 from tasks.slot import Slot
 
 
@@ -20,15 +21,18 @@ class ReusingInstantiator:
 
     def __init__(self, slot: Slot, job: Job) -> None:
         self._slot, self._job = slot, job
-        self.instantiated = self.reused = 0
+        self.instantiated = self.reused = self.shared = 0
         self.to_cache: dict[str, bytes] = {}
 
     def __call__(self, graph: Graph, nodes: Mapping[str, Node]) -> dict[str, Construction]:
         slot, job, wanted = self._slot, self._job, vertices_with_code(graph)
         digests = _digests(graph, nodes) if slot.settings.reuse_instances else {}
         known = slot.connection.run(cache.read_constructions(job.keys, slot.environment, digests))
-        clock = JobClock(slot.settings)
-        fresh = slot.isolator.construct(graph, [each for each in wanted if each not in known], job.tenant, clock)
+        new, clock = [each for each in wanted if each not in known], JobClock(slot.settings)
+        if is_worth_cutting(graph, slot.settings) and (in_parts := construct_in_parts(slot, job, graph, new)):
+            fresh, self.shared = in_parts
+        else:
+            fresh = slot.isolator.construct(graph, new, job.tenant, clock)
         if any(construction.patched_runtime for construction in fresh.values()):
             # The patch reaches the other vertices, so their answers hold for this flow alone.
             if known and not any(construction.has_no_verdict for construction in fresh.values()):

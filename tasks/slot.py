@@ -28,6 +28,7 @@ class Slot:
         worker: str,
     ) -> None:
         self.settings, self.environment, self.observer, self.worker = settings, environment, observer, worker
+        self.note_progress = on_progress
         # Rides out a restart of Redis. After a lease's time there is no point: the job is another's by then.
         self.connection = Connection(settings, patience=max(settings.lease_seconds, settings.redis_timeout_seconds))
         self.isolator = Isolator(fork_server, settings, observer.child_replaced)

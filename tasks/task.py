@@ -1,24 +1,40 @@
-"""The one task. Its message only says that a job waits in a lane; all else is in Redis."""
+"""The tasks. Their messages only say that there is work; all else is in Redis."""
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from celery import Task, shared_task
 
 from flow_assembler.isolation import collector
+from flow_assembler.store import offers
 from flow_assembler.store.scripts import TASK_NAME
 from tasks import slot
+from tasks.helping import help_with
 from tasks.job import run_job
 
 
-def _assemble(task: Task, ref: str) -> None:
+@contextmanager
+def _in_slot() -> Iterator[slot.Slot]:
     # Celery shields a job from a SIGTERM to the main process only. A service manager signals the whole group.
     handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
-        run_job(slot.current(), ref, task.request.delivery_info["routing_key"].rpartition(":")[2])
+        yield slot.current()
     finally:
         signal.signal(signal.SIGTERM, handler)
         collector.after_job()
 
 
+def _assemble(task: Task, ref: str) -> None:
+    with _in_slot() as own:
+        run_job(own, ref, task.request.delivery_info["routing_key"].rpartition(":")[2])
+
+
+def _help(ref: str, token: str, invitation: int) -> None:
+    with _in_slot() as own:
+        help_with(own, ref, token, invitation)
+
+
 # Acknowledged early and never retried by Celery: the lease and the sweep bring back whatever is lost.
 assemble = shared_task(name=TASK_NAME, bind=True, ignore_result=True)(_assemble)
+help_job = shared_task(name=offers.TASK_NAME, ignore_result=True)(_help)

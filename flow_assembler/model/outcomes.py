@@ -72,6 +72,7 @@ class Event(Model):
     )
     uses: Usage | None = Field(None, description="What the flow depends on. Null if it was never read.")
     has_request: bool = Field(False, description="The job carries a request, which is stored apart from the event.")
+    shared: int = Field(0, description="How many of the `instantiated` vertices other slots constructed.")
 
     def to_outcome(self) -> Outcome:
         """All that the event knows; the graph is in the cache."""

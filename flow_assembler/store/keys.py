@@ -6,6 +6,7 @@ in `lua/common.lua`.
     P:state                       hash    for ever        newest environment, its limits, the clock, queued bytes
     P:submit-script               string  for ever        the Lua that producers in other languages run
     P:queue:<lane>                list    until taken     a Celery message for each waiting job, which calls a slot
+    P:queue:<env>:parts           list    TTL             Celery messages that invite idle slots to help a job
     P:waiting:<queue>             zset    until claimed   refs, in the order of their arrival
     P:turns:<lane>                zset    until claimed   the same jobs, by tenant and then by age
     P:waiting-bytes               hash    until claimed   what each tenant's waiting jobs hold
@@ -22,6 +23,8 @@ in `lua/common.lua`.
     P:langflow:sources            zset    TTL             when Langflow last ran each source, by its SHA-256
     T:job:<job id>                hash    until ended     the job's record
     T:payload:<job id>            string  until ended     the flow as submitted
+    T:parts:<token>               list    TTL             the parts that a running job offers, compressed
+    T:replies:<token>             list    TTL             what helpers have made of them
     T:request:<job id>            string  TTL once ended  what a run carries to its scheduler, as JSON
     T:holders:<job id>            set     TTL             who still needs that request, unseen by the stream's groups
     T:outcome:<job id>            list    TTL             one event; a list, so that `wait` can block on it
@@ -49,6 +52,7 @@ Tenant = Name | None  # None is the default tenant.
 
 QUEUES: tuple[Queue, ...] = get_args(Queue)  # The most urgent first.
 LARGE_RUN = "large-run"  # The run requests in `large`. See lua/queues.lua.
+PARTS = "parts"  # What a worker polls after all its lanes: the invitations to help with large flows.
 LANES = ("run", LARGE_RUN, "save", "large", "warmup")
 STREAMS: tuple[Stream, ...] = get_args(Stream)
 DEFAULT_TENANT = "default"
@@ -85,6 +89,10 @@ def queue_key(prefix: str, queue: str) -> str:
     return f"{prefix}:queue:{queue}"
 
 
+def invitations_key(prefix: str, environment: str) -> str:
+    return queue_key(prefix, f"{environment}:{PARTS}")
+
+
 def stream_key(prefix: str, stream: str) -> str:
     return f"{prefix}:results:{stream}"
 
@@ -118,6 +126,12 @@ class TenantKeys:
 
     def payload(self, job_id: str) -> str:
         return f"{self.root}:payload:{segment(job_id, 'job_id')}"
+
+    def parts(self, token: str) -> str:
+        return f"{self.root}:parts:{token}"
+
+    def replies(self, token: str) -> str:
+        return f"{self.root}:replies:{token}"
 
     def request(self, job_id: str) -> str:
         return f"{self.root}:request:{segment(job_id, 'job_id')}"

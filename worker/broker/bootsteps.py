@@ -32,6 +32,7 @@ class ServicesStep(bootsteps.StartStopStep):
             settings = memory.fit_children(options["settings"], processes, memory.container_limit())
             self._services = services = Services(settings, health, queues)
             services.prepare()
+        options["environment"] = services.slot_plan.environment
         pool_process.give_to_pool(worker.app, services.slot_plan)
         handlers = {
             signals.worker_ready: services.announce,

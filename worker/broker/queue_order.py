@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from flow_assembler.store.keys import LANES, LARGE_RUN
+from flow_assembler.store.keys import LANES, LARGE_RUN, PARTS
 
 RUNS = frozenset({"run", LARGE_RUN})
 BACKGROUND = frozenset({LARGE_RUN, "large", "warmup"})
@@ -34,7 +34,8 @@ class QueueOrder:
         """`served` has the worker's queues, and `running` the lane of each job in progress.
 
         Background work never takes the last slot, so a save does not wait behind it. Run requests may also use one
-        spare process beside the slots, so they wait for nothing but each other.
+        spare process beside the slots, so they wait for nothing but each other. A slot that finds no job may
+        help another with a large flow, since it leaves that as soon as a job comes.
         """
         lanes = [lane for lane in LANES if ("large" if lane == LARGE_RUN else lane) in served]
         most_background = slots if BACKGROUND.issuperset(lanes) else max(slots - 1, 1)
@@ -47,7 +48,8 @@ class QueueOrder:
             is_due = time.monotonic() - self._filled_at >= SPARE_AFTER_SECONDS
             lanes = [lane for lane in lanes if lane in RUNS and is_due and _count(running, {lane}) < slots]
         overdue = sorted(filter(self._is_overdue, lanes), key=self._since.__getitem__)
-        return overdue + [lane for lane in lanes if lane not in overdue]
+        helping = [PARTS] if PARTS in served and not self._are_slots_full else []
+        return overdue + [lane for lane in lanes if lane not in overdue] + helping
 
     def note_delivery(self, polled: Sequence[str], lane: str) -> None:
         """The lanes ahead of this one were empty. Those behind it were passed over."""

@@ -12,7 +12,7 @@ from kombu.transport import redis as kombu_redis
 
 from flow_assembler.settings import Settings
 from flow_assembler.store import address
-from flow_assembler.store.keys import LARGE_RUN, queue_key, wake_key
+from flow_assembler.store.keys import LANES, LARGE_RUN, PARTS, invitations_key, queue_key, wake_key
 from worker.broker.queue_order import QueueOrder
 from worker.monitoring.health import Health
 
@@ -22,8 +22,9 @@ _WAKE_TTL_SECONDS = 5
 class _Cycle:
     """What kombu asks for the keys of each BRPOP."""
 
-    def __init__(self, prefix: str, health: Health) -> None:
-        self._prefix, self._health = prefix, health
+    def __init__(self, prefix: str, environment: str, health: Health) -> None:
+        self._health = health
+        self._keys = {lane: queue_key(prefix, lane) for lane in LANES} | {PARTS: invitations_key(prefix, environment)}
         self._order = QueueOrder()
         self._served: list[str] = []
         self._polled: list[str] = []
@@ -37,10 +38,12 @@ class _Cycle:
 
     def update(self, keys: list[str]) -> None:
         self._served = [_name(key) for key in keys]
+        if "large" in self._served:
+            self._served.append(PARTS)
 
     def consume(self, _count: int) -> list[str]:
         self._polled, self.is_woken = self._next(), False
-        return [*(queue_key(self._prefix, name) for name in self._polled), self.wake_key] if self._polled else []
+        return [*(self._keys[name] for name in self._polled), self.wake_key] if self._polled else []
 
     def rotate(self, key: str) -> None:
         if key != self.wake_key:
@@ -52,8 +55,9 @@ class _Cycle:
 
 
 class Channel(kombu_redis.Channel):
-    from_transport_options = (*kombu_redis.Channel.from_transport_options, "settings", "health")
+    from_transport_options = (*kombu_redis.Channel.from_transport_options, "settings", "environment", "health")
     settings: Settings
+    environment: str
     health: Health
 
     # Job records and leases do this work, in seconds where kombu takes an hour.
@@ -63,7 +67,7 @@ class Channel(kombu_redis.Channel):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._queue_cycle = _Cycle(self.settings.prefix, self.health)
+        self._queue_cycle = _Cycle(self.settings.prefix, self.environment, self.health)
 
     def widen_poll(self) -> None:
         """Ends the outstanding BRPOP early. Waiting for its timeout would cost a second after each warm-up job."""
@@ -99,8 +103,8 @@ class Transport(kombu_redis.Transport):
         self.cycle = _Poller()
 
     def _deliver(self, message: Any, queue: str) -> None:
-        if _name(queue) == LARGE_RUN:  # Celery knows only the queues.
-            queue = queue.removesuffix(LARGE_RUN) + "large"
+        if _name(queue) in (LARGE_RUN, PARTS):  # Celery knows only the queues.
+            queue = queue_key(self.client.transport_options["settings"].prefix, "large")
         if queue in self._callbacks:  # Else it is a wake-up, which has done its work by arriving.
             super()._deliver(message, queue)
 

@@ -1,0 +1,21 @@
+-- The steps of the job that makes an offer.
+-- opt: those of offers.lua, step, invitations
+-- 'open' follows the RPUSH of the parts. 'take' returns {whether it got the front part, reply...}.
+local job = tenant_key(opt.ref, 'job')
+if opt.step == 'take' then
+  local left, replies = redis.call('LLEN', PARTS), redis.call('LRANGE', REPLIES, 0, -1)
+  redis.call('LTRIM', PARTS, 1, -1)
+  redis.call('DEL', REPLIES)
+  renew()
+  return {left > 0 and 1 or 0, replies}
+end
+
+for number = 1, opt.invitations do redis.call('LREM', opt.queue, 1, invitation(number)) end
+if opt.step == 'open' and is_ours() then
+  redis.call('HSET', job, 'offer', opt.token)
+  for number = 1, opt.invitations do invite(number) end
+  renew()
+else
+  if is_ours() then redis.call('HDEL', job, 'offer') end
+  redis.call('DEL', PARTS, REPLIES)
+end

@@ -1,0 +1,172 @@
+"""A large flow's constructors are shared among idle slots, and its outcome is the one that a single slot gives."""
+
+import uuid
+
+import pytest
+
+from flow_assembler import assemble
+from flow_assembler.assembly import vertices_with_code
+from flow_assembler.pipeline.parts import cut
+from flow_assembler.runtime.construction import TrialGraph, construct
+from tests.harness.processes import eventually
+from tests.harness.servers import ended
+from tests.support.builder import CODE, chain, codes, edge, flow, node, running, template_of
+from tests.support.installed import starter_flows
+from tests.tasks.test_reuse import TELLING
+
+SMALL_PARTS = {"part_vertices": 2}
+
+
+def offer_keys(server):
+    return [key for kind in ("*:parts*", "*:replies:*") for key in server.redis.keys(kind)]
+
+
+def with_code(saved, codes_by_position):
+    for position, code in codes_by_position.items():
+        template_of(saved, position)["code"]["value"] = code
+    return saved
+
+
+def meeting(folder):
+    """Code for a flow's first and last vertex. The first waits for the last, so only a helper lets the job go on."""
+    sign = str(folder / uuid.uuid4().hex)
+    first = f"import os, time\nwhile not os.path.exists({sign!r}):\n    time.sleep(0.01)\n"
+    return first, f"open({sign!r}, 'w').close()\n"
+
+
+def helped(folder, length=12, *, last_also="", code=CODE):
+    """A helper has replied to the last part, and has come to the one before it, when the job's first vertex ends."""
+    first, last = meeting(folder)
+    return with_code(chain(length, code=code), {0: running(first), -3: running(last + last_also)})
+
+
+@pytest.fixture
+def two_slots(server, start_worker):
+    start_worker(concurrency=2, **SMALL_PARTS)
+    yield server.client()
+    eventually(lambda: not offer_keys(server), 10)
+
+
+def verdict(outcome):
+    return outcome.status, outcome.diagnostics, outcome.graph
+
+
+def test_a_shared_flow_ends_as_it_does_in_one_process(two_slots, tmp_path):
+    saved = helped(tmp_path, code=TELLING)
+    saved["data"]["edges"] += [edge("Step-1", "Step-11", "parts"), edge("Step-10", "Step-2", "parts")]
+    event = ended(two_slots, saved)
+    assert (event.instantiated, event.reused) == (12, 0)
+    assert 2 <= event.shared <= 10
+    assert verdict(two_slots.get(event.flow_hash)) == verdict(assemble(saved))
+
+    template_of(saved, 11)["text"]["value"] = "edited"
+    event = ended(two_slots, saved)
+    assert (event.instantiated, event.reused, event.shared) == (1, 11, 0)
+    assert verdict(two_slots.get(event.flow_hash)) == verdict(assemble(saved))
+
+    faulty = with_code(helped(tmp_path), {3: "import absent\n" + CODE, 6: running("1 / 0"), 8: running("{}[0]")})
+    assert verdict(two_slots.assemble(faulty)) == verdict(assemble(faulty))
+
+    looks_further = running("""
+        def __init__(self, **given):
+            super().__init__(**given)
+            given["_vertex"].graph.get_vertex("Step-0")
+    """)
+    assert ended(two_slots, with_code(chain(12), {7: looks_further})).status == "assembled"
+
+
+def test_a_crash_names_the_first_vertex_that_crashes(two_slots, tmp_path):
+    crash = "import os\nos._exit(3)"
+    event = ended(two_slots, with_code(helped(tmp_path, last_also=crash), {4: running(crash)}))
+    assert [(found.code, found.vertex_id) for found in event.diagnostics] == [("component-crashed", "Step-4")]
+
+
+def hanging_once(folder):
+    """Its ninth vertex hangs the first time, which is in a helper."""
+    once = str(folder / uuid.uuid4().hex)
+    return f"import os, time\nif not os.path.exists({once!r}):\n    os.mkdir({once!r})\n    time.sleep(600)\n", once
+
+
+def test_a_helper_that_hangs_keeps_neither_the_job_nor_a_save_waiting(server, start_worker, gate, tmp_path):
+    start_worker(concurrency=2, component_timeout_seconds=600, **SMALL_PARTS)
+    client, (hang, began) = server.client(), hanging_once(tmp_path)
+    job = client.submit(with_code(chain(12), {0: running(gate.statements), -1: running(hang)}))
+    eventually((tmp_path / began).exists)
+    assert client.assemble(chain(1), tenant="other", timeout=60).status == "assembled"
+    assert ended(client, chain(2), "other").status == "assembled"
+    gate.open()
+    event = client.wait(job, 60)
+    assert (event.status, event.instantiated, event.shared) == ("assembled", 12, 0)
+    assert offer_keys(server) == []
+
+
+@pytest.mark.long
+def test_the_part_of_a_killed_worker_is_done_again(server, start_worker, gate, tmp_path):
+    start_worker(concurrency=1, queues="save", **SMALL_PARTS)
+    helper = start_worker(concurrency=2, queues="large", **SMALL_PARTS)
+    client, (hang, began) = server.client(), hanging_once(tmp_path)
+    saved = with_code(chain(12), {0: running(gate.statements), -3: running(hang)})
+    job = client.submit(saved)
+    eventually((tmp_path / began).exists)
+    for process in helper.family():
+        process.kill()
+    gate.open()
+    event = client.wait(job, 60)
+    assert event.instantiated == 12
+    assert verdict(client.get(event.flow_hash)) == verdict(assemble(saved))
+    assert (server.events(), offer_keys(server)) == ([event], [])
+
+
+@pytest.mark.long
+def test_only_workers_of_the_same_environment_help(server, start_worker, gate):
+    start_worker(concurrency=1, queues="save", **SMALL_PARTS)
+    start_worker(concurrency=2, queues="large", blocked_components="Other", **SMALL_PARTS)
+    client = server.client()
+    job = client.submit(with_code(chain(12), {0: running(gate.statements)}))
+    gate.wait_for(1)
+    assert offer_keys(server) == []
+    gate.open()
+    assert client.wait(job, 60).shared == 0
+
+
+@pytest.mark.long
+def test_a_helper_gives_each_tenant_a_child_of_its_own(two_slots, tmp_path):
+    noted = {}
+    for tenant in ("a", "b"):
+        log = tmp_path / tenant
+        noting = running(f"import os\nwith open({str(log)!r}, 'a') as log:\n    print(os.getpid(), file=log)")
+        assert ended(two_slots, helped(tmp_path, code=noting), tenant).shared
+        noted[tenant] = set(log.read_text().split())
+    assert len(noted["a"]) >= 2
+    assert not noted["a"] & noted["b"]
+
+
+@pytest.mark.long
+def test_a_job_whose_offer_is_evicted_goes_on_alone(two_slots, server, gate):
+    job = two_slots.submit(chain(12, code=running(gate.statements)))
+    gate.wait_for(2)
+    server.redis.delete(*offer_keys(server))
+    gate.open()
+    event = two_slots.wait(job, 60)
+    assert (event.status, event.instantiated, codes(event)) == ("assembled", 12, [])
+
+
+def constructions_of(graph):
+    return list(construct(TrialGraph().load(graph.to_json()), vertices_with_code(graph)))
+
+
+@pytest.mark.long
+def test_each_vertex_of_the_starter_flows_shows_the_same_in_a_part_of_its_own():
+    graphs = [graph for saved in starter_flows().values() if (graph := assemble(saved, instantiate=False).graph)]
+    assert len(graphs) > 20
+    for graph in graphs:
+        parts = cut(graph, vertices_with_code(graph), 1)
+        assert [each for part in parts for each in constructions_of(part)] == constructions_of(graph)
+
+
+def test_a_hub_does_not_carry_its_values_into_every_part():
+    ids = [f"Step-{number}" for number in range(8)]
+    saved = flow([node("Hub-0", "x" * 50_000), *map(node, ids)], [edge("Hub-0", each) for each in ids])
+    graph = assemble(saved, instantiate=False).graph
+    sizes = [len(part.to_json()) for part in cut(graph, ["Hub-0", *ids], 3)]
+    assert [size > 50_000 for size in sizes] == [True, False, False]
