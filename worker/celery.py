@@ -1,17 +1,30 @@
 """`celery -A worker` looks for the app here."""
 
+import os
 import sys
 
-from flow_assembler.model.errors import UnsupportedPlatformError
+import click
+
+from flow_assembler.model.errors import FlowAssemblerError
 from flow_assembler.model.platforms import refuse_on_windows
+from flow_assembler.settings import env_name
 from worker.exit_status import exit_status
+
+
+def _obey_broker_flag() -> None:
+    """`celery -b URL` is `--redis-url`. CELERY_BROKER_URL alone is not: it may be meant for another Celery app."""
+    context = click.get_current_context(silent=True)
+    if context and context.find_root().get_parameter_source("broker") == click.core.ParameterSource.COMMANDLINE:
+        os.environ[env_name("redis_url")] = context.find_root().params["broker"]
+        os.environ.pop("CELERY_BROKER_URL", None)
+
 
 try:
     refuse_on_windows("The worker", "Run it there or in a container; clients and the plugin reach it through Redis.")
-except UnsupportedPlatformError as error:
+    _obey_broker_flag()
+    from worker.broker.app import app
+except FlowAssemblerError as error:
     print(f"error[{error.code}]: {error}", file=sys.stderr)  # Celery would bury it in a traceback.
     sys.exit(exit_status(error))
-
-from worker.broker.app import app
 
 __all__ = ["app"]

@@ -1,22 +1,32 @@
-"""Where Redis is, how to connect to it, and how to name it without its password."""
+"""Where Redis is, as its URL says, and how to name it without its password."""
 
 import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
-from redis.backoff import NoBackoff
 from redis.connection import parse_url
-from redis.retry import Retry
 
 from flow_assembler.model.errors import SettingsError
 from flow_assembler.model.platforms import refuse_on_windows
 from flow_assembler.settings import Settings, env_name
 
 _LONGEST_SOCKET_PATH = 100
+_SENTINEL_PORT = 26379
+
+Place = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Address:
+    scheme: str  # `redis`, `rediss` or `unix`.
+    options: dict[str, Any] = field(repr=False)  # For a redis-py connection to Redis itself.
+    service: str = ""
+    sentinels: tuple[Place, ...] = ()
+    sentinel_login: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 def private_folder(settings: Settings) -> Path:
@@ -31,30 +41,59 @@ def private_socket(settings: Settings) -> Path:
     return Path(f"/tmp/flow-assembler-{os.getuid()}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}/redis.sock")
 
 
-def connection_options(
-    settings: Settings, parse: Callable[[str], Mapping[str, Any]] = parse_url, retry: Callable[..., Any] = Retry
-) -> dict[str, Any]:
-    """Arguments for a redis-py connection pool. `parse` and `retry` are its blocking or its async ones."""
+def parse(settings: Settings) -> Address:
     url = settings.redis_url or f"unix://{quote(str(private_socket(settings)))}"
     url = re.sub(r"^redis\+socket:", "unix:", url).replace("virtual_host=", "db=")  # As Celery's users write it.
     try:
+        if re.match(r"rediss?\+sentinel:", url):
+            return _with_sentinels(url)
+        parts = urlsplit(url)
         # A password with a bare `/`, `?` or `#` would be taken for the host, and then be shown.
-        if "@" in url and "@" not in urlsplit(url).netloc and not url.startswith("unix:///"):
+        if "@" in url and "@" not in parts.netloc and not url.startswith("unix:///"):
             raise ValueError
-        given = dict(parse(url))
+        return Address(parts.scheme, _options(url))
     except ValueError:
         raise invalid_url() from None
-    timeout = settings.redis_timeout_seconds
-    ours = {"socket_timeout": timeout, "socket_connect_timeout": timeout, "protocol": 2, "decode_responses": False}
-    return given | ours | {"retry": retry(NoBackoff(), 0), "max_connections": 2**31}
 
 
 def invalid_url() -> SettingsError:
-    forms = "redis://[:password@]host[:port][/db], rediss://... or unix:///path"
+    forms = (
+        "redis://[[user]:password@]host[:port][/db], rediss://..., unix:///path or "
+        "redis+sentinel://[[user]:password@]host:port[,host:port]/service[/db]"
+    )
     return SettingsError(f"{env_name('redis_url')} must be {forms}, with redis-py's options and %-encoded symbols.")
 
 
 def describe(settings: Settings) -> str:
-    options = connection_options(settings)
-    place = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
-    return f"{place}/{options['db']}" if options.get("db") else str(place)
+    address = parse(settings)
+    options = address.options
+    places = address.sentinels or [(options.get("host", "localhost"), options.get("port", 6379))]
+    place = options.get("path") or ",".join(f"{host}:{port}" for host, port in places)
+    return "/".join(str(part) for part in (place, address.service, options.get("db")) if part)
+
+
+def _options(url: str) -> dict[str, Any]:
+    options = dict(parse_url(url))
+    options.pop("connection_class", None)
+    if "ssl_cert_reqs" in options:  # Celery's manual has CERT_REQUIRED where redis-py wants `required`.
+        options["ssl_cert_reqs"] = options["ssl_cert_reqs"].lower().removeprefix("ssl.").removeprefix("cert_")
+    return options
+
+
+def _with_sentinels(url: str) -> Address:
+    # Not with `urlsplit`, which knows one host only.
+    found = re.fullmatch(r"(rediss?)\+sentinel://([^/?#]*@)?([^/?#@]+)/([^/?#@]+)(/\d*)?(\?[^#]*)?", url)
+    if not found:
+        raise ValueError
+    scheme, login, hosts, service, db, query = found.groups("")
+    sentinels = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    if not all(each.hostname for each in sentinels):
+        raise ValueError
+    options = _options(f"{scheme}://{login}{db}{query}")
+    return Address(
+        scheme,
+        options,
+        unquote(service),
+        tuple((str(each.hostname), each.port or _SENTINEL_PORT) for each in sentinels),
+        {name: value for name in ("username", "password") if (value := options.pop(f"sentinel_{name}", None))},
+    )

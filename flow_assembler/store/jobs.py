@@ -76,7 +76,7 @@ def submit(
     if request is not None:
         values[keys.request(job_id)] = yield from compute(partial(requests.serialize, request, settings))
     store: list[Command] = [("SET", *pair, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS) for pair in values.items()]
-    *_, (*_, verdict) = yield from send(("MULTI",), *store, accept, ("EXEC",))
+    *_, (*_, verdict) = yield from send(("MULTI",), *store, accept, ("EXEC",), replica="needed")
     raise_if_refused(verdict, settings, flow_id)
     return job_id
 
@@ -108,7 +108,11 @@ def wait(settings: Settings, job_id: str, tenant: Tenant, timeout: float | None)
     outcome = keys.outcome(job_id)
     while True:
         # In this order, a job that ends between the two commands is still seen.
-        is_open, event = yield from send(("EXISTS", keys.job(job_id)), ("LINDEX", outcome, 0), until=deadline)
+        look = ("EXISTS", keys.job(job_id)), ("LINDEX", outcome, 0)
+        is_open, event = yield from send(*look, until=deadline)
+        if not (event or is_open):
+            # A former primary knows nothing of newer jobs. It refuses this write, which changes nothing.
+            _, is_open, event = yield from send(("LREM", outcome, 0, ""), *look, until=deadline)
         if not (event or is_open):
             raise UnknownJobError(f"This tenant has no job {job_id!r}, or its outcome has expired.")
         if not event and deadline.has_passed:

@@ -5,12 +5,14 @@ client run the same code, each through its own connection. A request that fails 
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from flow_assembler.model.errors import ArgumentError, RedisRefusedError
 
 T = TypeVar("T")
 Command = tuple[str | bytes | int | float, ...]
+# If Redis has replicas, a request returns once one has its writes. If none answers, a `needed` one raises.
+Replica = Literal["needed", "awaited"] | None
 
 
 class RefusedCommandError(RedisRefusedError):
@@ -43,6 +45,7 @@ class Send:
 
     commands: tuple[Command, ...]
     until: Deadline  # They are tried until then, if that is later than the connection's own patience.
+    replica: Replica = None
 
 
 @dataclass(slots=True)
@@ -61,13 +64,13 @@ Request = Send | Pause | Compute
 Operation = Generator[Request, Any, T]
 
 
-def send(*commands: Command, until: Deadline = _PASSED) -> Operation[list[Any]]:
-    replies: list[Any] = yield Send(commands, until)
+def send(*commands: Command, until: Deadline = _PASSED, replica: Replica = None) -> Operation[list[Any]]:
+    replies: list[Any] = yield Send(commands, until, replica)
     return replies
 
 
-def ask(command: Command, *, until: Deadline = _PASSED) -> Operation[Any]:
-    return (yield from send(command, until=until))[0]
+def ask(command: Command, *, until: Deadline = _PASSED, replica: Replica = None) -> Operation[Any]:
+    return (yield from send(command, until=until, replica=replica))[0]
 
 
 def scan(pattern: str) -> Operation[set[str]]:

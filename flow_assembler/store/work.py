@@ -112,7 +112,7 @@ def finish(settings: Settings, job: Job, event: Event, cached: Mapping[str, byte
         request_ttl=settings.request_ttl_seconds,
         shared_failure=event.to_outcome().to_json().decode() if event.status == "failed" else None,
     )
-    ending: Ending = (yield from ask(command)).decode()
+    ending: Ending = (yield from ask(command, replica="awaited")).decode()
     return ending
 
 

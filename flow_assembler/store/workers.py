@@ -38,3 +38,8 @@ def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str
 
 def leave(settings: Settings, name: str) -> Operation[None]:
     yield from ask(("HDEL", workers_key(settings.prefix), name))
+
+
+def check_writable(settings: Settings) -> Operation[None]:
+    """Changes nothing, but counts as a write."""
+    yield from ask(("HDEL", workers_key(settings.prefix), ""))

@@ -27,7 +27,9 @@ app.conf.update(
     broker_read_url=_shown_url,
     broker_write_url=_shown_url,
     broker_transport="worker.broker.transport:Transport",
-    broker_transport_options={"settings": settings, "health": health},
+    # A poll of the queues that is overdue by `health_check_interval` seconds is given up, with its connection.
+    broker_transport_options={"settings": settings, "health": health, "health_check_interval": 2},
+    broker_channel_error_retry=True,  # A failover shows as an error reply, such as READONLY.
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     accept_content=["json"],

@@ -3,15 +3,19 @@
 This reaches into kombu 5.7, which is why the dependency is held to that minor release.
 """
 
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
 from celery.worker import state
 from kombu.transport import redis as kombu_redis
 
+from flow_assembler.model.errors import UnavailableError
 from flow_assembler.settings import Settings
-from flow_assembler.store import address
+from flow_assembler.store import pools, workers
+from flow_assembler.store.address import Place
+from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import LANES, LARGE_RUN, PARTS, invitations_key, queue_key, wake_key
 from worker.broker.queue_order import QueueOrder
 from worker.monitoring.health import Health
@@ -63,7 +67,6 @@ class Channel(kombu_redis.Channel):
     # Job records and leases do this work, in seconds where kombu takes an hour.
     ack_emulation = False
     priority_steps = (0,)
-    health_check_interval = 5
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -83,10 +86,20 @@ class Channel(kombu_redis.Channel):
         finally:
             self.health.note_progress()
 
-    def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
-        options = address.connection_options(self.settings)
-        self.connection_class = options.pop("connection_class", kombu_redis.Channel.connection_class)
-        return {"db": 0} | options | {"connection_class": super()._connparams(asynchronous)["connection_class"]}
+    def _get_pool(self, asynchronous: bool = False) -> Any:
+        def subclass(connection_class: type) -> Any:
+            """kombu's, through which its poller hears of a lost connection."""
+            self.connection_class = connection_class
+            return self._connparams(asynchronous)["connection_class"]
+
+        return pools.make_pool(self.settings, place=self._place, subclass=subclass)
+
+    @cached_property
+    def _place(self) -> Place | None:
+        """Raises until Redis takes writes, so that Celery goes on connecting, and does not start over and over."""
+        with closing(Connection(self.settings, patience=0)) as connection:
+            connection.run(workers.check_writable(self.settings))
+            return connection.place
 
 
 class _Poller(kombu_redis.MultiChannelPoller):
@@ -97,6 +110,7 @@ class _Poller(kombu_redis.MultiChannelPoller):
 
 class Transport(kombu_redis.Transport):
     Channel = Channel
+    connection_errors = (*kombu_redis.Transport.connection_errors, UnavailableError)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

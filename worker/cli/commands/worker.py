@@ -22,11 +22,16 @@ def worker(
     flags = {"redis_url": redis_url, "concurrency": concurrency, "queues": queues, "http_port": http_port}
     # The app reads its settings on import, as it must for `celery -A worker`.
     os.environ.update({env_name(name): str(value) for name, value in flags.items() if value is not None})
+    from celery.signals import worker_init
+
     from worker.celery import app
 
     if until_input_ends:
         threading.Thread(target=_stop_when_input_ends, daemon=True).start()
-    app.worker_main(["--quiet", "worker"])
+    started = []
+    worker_init.connect(lambda sender, **_: started.append(sender), weak=False)
+    app.worker_main(["--quiet", "worker"])  # It drops the exit status.
+    raise SystemExit(started[0].exitcode if started else 1)
 
 
 def _stop_when_input_ends() -> None:
