@@ -27,6 +27,8 @@ _CHILD_SETTINGS = {
 }
 # Idle thread pools would count against the child's memory, and do not survive a fork.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+# macOS would abort a child in which a library first uses one of the system's frameworks, as in looking up a proxy.
+_MAY_FORK = {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"} if sys.platform == "darwin" else {}
 
 
 class ForkServer:
@@ -50,7 +52,7 @@ class ForkServer:
     def start(self) -> None:
         """Returns at once. Whoever connects is served as soon as lfx is loaded."""
         self._is_ready = False
-        environment = variables.for_children(self._settings) | _ONE_THREAD
+        environment = variables.for_children(self._settings) | _ONE_THREAD | _MAY_FORK
         held_back = sorted(name for name in os.environ.keys() - environment.keys() if name.isprintable())
         if self._settings.sandbox == "on":
             require_support(self._settings)

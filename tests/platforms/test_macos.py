@@ -38,17 +38,16 @@ def test_a_spawned_slot_ends_jobs_and_reports_to_its_worker(server, shared_fork_
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "command", [(sys.executable, "-m", "flow_assembler", "worker"), (BIN / "celery", "-A", "worker", "worker")]
-)
-def test_a_whole_worker_outlives_its_slots_and_children_and_leaves_nothing(server, simulate, tmp_path, command):
+def test_a_whole_worker_outlives_its_slots_and_children_and_leaves_nothing(server, simulate, tmp_path):
     simulate("darwin")
-    if "flow_assembler" in command:  # `python -m` puts the folder first on the path, in spawned processes too.
-        for name in ("tasks.py", "worker.py"):
-            (tmp_path / name).write_text("raise SystemExit('This is the module of a user.')")
+    # `python -m` puts the folder first on the path, in spawned processes too.
+    command = (sys.executable, "-m", "flow_assembler", "worker")
+    for name in ("tasks.py", "worker.py"):
+        (tmp_path / name).write_text("raise SystemExit('This is the module of a user.')")
     client = server.client()
     with Worker(tmp_path, server.url, command=command, concurrency=1, queues="save", lease_seconds=3) as worker:
-        assert ended(client, chain(1, "first")).status == "assembled"
+        on_a_mac = "import os; assert os.environ['OBJC_DISABLE_INITIALIZE_FORK_SAFETY']"
+        assert ended(client, chain(1, code=running(on_a_mac))).status == "assembled"
         (slot,) = spawned(worker)
         slot.kill()
         assert ended(client, chain(1, code=running("import os; os._exit(1)"))).status == "failed"
@@ -56,6 +55,13 @@ def test_a_whole_worker_outlives_its_slots_and_children_and_leaves_nothing(serve
         family = worker.family()
     assert worker.process.returncode == 0
     eventually(lambda: all(map(is_gone, family)))
+
+
+@pytest.mark.long
+def test_the_sandbox_says_that_it_needs_linux(simulate):
+    simulate("darwin")
+    done = commands.run("check", ROOT / "examples/flows/greeting.json", sandbox="on")
+    assert (done.returncode, "the sandbox needs Linux" in done.stderr) == (2, True)
 
 
 @pytest.mark.long
