@@ -26,7 +26,7 @@ class ReusingInstantiator:
 
     def __call__(self, graph: Graph, nodes: Mapping[str, Node]) -> dict[str, Construction]:
         slot, job, wanted = self._slot, self._job, vertices_with_code(graph)
-        digests = _digests(graph, nodes) if slot.settings.reuse_instances else {}
+        digests = _digests(graph) if slot.settings.reuse_instances else {}
         known = slot.connection.run(cache.read_constructions(job.keys, slot.environment, digests))
         new, clock = [each for each in wanted if each not in known], JobClock(slot.settings)
         if is_worth_cutting(graph, slot.settings) and (in_parts := construct_in_parts(slot, job, graph, new)):
@@ -48,17 +48,14 @@ class ReusingInstantiator:
         return known | fresh
 
 
-def _digests(graph: Graph, nodes: Mapping[str, Node]) -> dict[str, str]:
-    """Of all that a constructor is given: the vertex's node, its place among the groups, and its own edges."""
+def _digests(graph: Graph) -> dict[str, str]:
+    """Of all that a constructor is given: the vertex and its own edges."""
     edges = defaultdict(list)
     for edge in graph.edges:
         for end in (edge.source, edge.target):
             edges[end].append([edge.source, edge.target, edge.handles])
-    digests = {}
-    for vertex in graph.vertices:
-        if vertex.source_sha256:
-            node = nodes[vertex.id]
-            place = [vertex.parent_id, vertex.top_level_id, vertex.frozen]
-            facts = [node.saved, vertex.source_sha256, place, edges[vertex.id]]
-            digests[vertex.id] = hashlib.sha256(to_json(facts)).hexdigest()[:32]
-    return digests
+    return {
+        vertex.id: hashlib.sha256(to_json([vertex, edges[vertex.id]])).hexdigest()[:32]
+        for vertex in graph.vertices
+        if vertex.source_sha256
+    }
