@@ -21,6 +21,7 @@ from flow_assembler.runtime.tampering import Baseline
 from flow_assembler.settings import Settings
 
 _THREAD_GRACE_SECONDS = 0.1
+_SET_BY_LFX = (b"USER_AGENT",)  # When it first reads its settings.
 _MOST_FILES_OF_LIBRARIES = 20  # More would make each check slow.
 
 
@@ -64,7 +65,9 @@ class Leftovers:
             drafts.append(patch)
             self._baseline.accept()
         if (state := ProcessState.now()) != self._state:
-            drafts += map(_left_behind, state.changes_since(self._state))
+            by_lfx = {name: value for name, value in state.variables.items() if name in _SET_BY_LFX}
+            expected = self._state._replace(variables=self._state.variables | by_lfx)
+            drafts += map(_left_behind, state.changes_since(expected))
             self._state = state
         if (files := self._files_now()) != self._files:
             self._files, self.is_spoilt = files, True
@@ -74,7 +77,7 @@ class Leftovers:
         return drafts
 
     def after_job(self) -> None:
-        """Takes back the variables that imports have set. A flow that fails without them gets a fresh child."""
+        """Takes back the variables that imports or lfx have set. A flow that fails without them gets a fresh child."""
         if self._state.variables != self._at_birth.variables:
             for name in os.environb.keys() - self._at_birth.variables.keys():
                 del os.environb[name]

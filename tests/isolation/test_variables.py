@@ -1,12 +1,14 @@
 """Which of the worker's environment variables a child gets."""
 
 import os
+import re
 from unittest import mock
 
 import pytest
 
 from flow_assembler import Settings
-from flow_assembler.isolation.variables import for_children
+from flow_assembler.isolation.variables import SANDBOX_VARIABLES, for_children
+from tests.harness.processes import ROOT
 
 SECRET = """
     DB_PASS MYSQL_PWD GITHUB_PAT PGPASSWORD SSHPASS DB_PASSWD GPG_PASSPHRASE ADMIN_PW OPENAI_API_KEY OPENAI_APIKEY
@@ -43,3 +45,8 @@ def test_a_value_that_holds_a_credential_is_held_back_under_any_name(value):
 def test_the_sandbox_passes_only_its_list_and_what_the_setting_names():
     variables = dict.fromkeys(["PATH", "LC_ALL", "AWS_REGION", "PYTHON_TOKEN", "DB_PASS", "SHOP"], "x")
     assert passing(variables, sandbox="on", child_variables="DB_PASS, SHOP") == {"PATH", "LC_ALL", "DB_PASS", "SHOP"}
+
+
+def test_the_manual_states_the_sandboxs_list():
+    table = (ROOT / "docs" / "security.md").read_text().partition("| For | Variables |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"`(.+?)`", table)) == set(SANDBOX_VARIABLES)
