@@ -7,7 +7,7 @@ JOBS ?= 4
 PURE_TESTS := tests/flows tests/model tests/pipeline
 # The Langflow releases that are supported besides the one in constraints.txt.
 OLDER_RELEASES ?= 1.11 1.12
-RELEASE_TESTS := tests/langflow tests/runtime tests/inspections
+RELEASE_TESTS := tests/langflow tests/runtime tests/inspections tests/isolation/test_same_verdicts.py
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate --no-header
 # All the pins of one release: constraints-$(1).txt holds only those that differ from constraints.txt.
 pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-$(1).txt constraints.txt

@@ -21,7 +21,9 @@ from flow_assembler.runtime.tampering import Baseline
 from flow_assembler.settings import Settings
 
 _THREAD_GRACE_SECONDS = 0.1
-_SET_BY_LFX = (b"USER_AGENT",)  # When it first reads its settings.
+# When lfx first reads its settings, it sets a variable and makes a key in the home folder, which may be the child's.
+_SET_BY_LFX = (b"USER_AGENT",)
+_MADE_BY_LFX = ("/.cache", "/.cache/langflow", "/.cache/langflow/secret_key")
 _MOST_FILES_OF_LIBRARIES = 20  # More would make each check slow.
 
 
@@ -101,7 +103,8 @@ class Leftovers:
                 self._files = files
 
     def _files_now(self) -> temporary_folder.Contents | None:
-        return temporary_folder.contents(self._folder, self._settings.child_disk_bytes)
+        files = temporary_folder.contents(self._folder, self._settings.child_disk_bytes)
+        return files and {path: about for path, about in files.items() if not path.endswith(_MADE_BY_LFX)}
 
 
 def _left_behind(cause: str) -> DiagnosticDraft:

@@ -16,6 +16,7 @@ class Worker(Model):
     queues: list[str]
     concurrency: int
     is_ready: bool
+    runs_custom_code_unconfined: bool = False  # A worker of release 0.1 does not say.
 
 
 def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str]:

@@ -40,6 +40,7 @@ class Services:
             queues=queues,
             concurrency=health.slots,
             is_ready=False,
+            runs_custom_code_unconfined=settings.allow_custom_components and settings.sandbox == "off",
         )
         connection = Connection(settings, patience=0)
         self._fork_server = ForkServer(settings)

@@ -62,6 +62,11 @@ def _warnings(now: Activity, settings: Settings) -> Iterator[str]:
         yield f"No worker serves these queues: {', '.join(unserved)}."
     if len(now.live_environments) > 1:
         yield "Workers differ in packages or policy, so they do not share cache entries."
+    if unconfined := sum(worker.runs_custom_code_unconfined for worker in now.workers):
+        yield (
+            f"The sandbox is off on {count(unconfined, 'worker')}, so a flow's custom code can reach Redis and every "
+            "tenant's secrets. Set FLOW_ASSEMBLER_SANDBOX=on."
+        )
     if now.dead_letters:
         yield f"{count(now.dead_letters, 'event')} went unacknowledged. See `flow-assembler dead-letters`."
     for stream in now.streams:
