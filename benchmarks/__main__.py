@@ -7,11 +7,31 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import chaos, checking, growth, inventory, langflow, load, ratios, reconciling, sandbox, starting
+from benchmarks import (
+    chaos,
+    checking,
+    growth,
+    inventory,
+    langflow,
+    load,
+    ratios,
+    reconciling,
+    sandbox,
+    spreading,
+    starting,
+)
 from benchmarks.chart import bar_chart
 from benchmarks.measuring import Report
 
-USUAL = [ratios.starters, ratios.large, growth.growth, load.priority, load.throughput, load.storage]
+USUAL = [
+    ratios.starters,
+    ratios.large,
+    growth.growth,
+    spreading.spreading,
+    load.priority,
+    load.throughput,
+    load.storage,
+]
 USUAL += [starting.cold, starting.tenants, starting.command, inventory.inventory, checking.checking]
 USUAL += [langflow.langflow, reconciling.reconciling, sandbox.sandbox]
 PARTS = {part.__name__: part for part in (*USUAL, chaos.chaos, growth.soak)}
