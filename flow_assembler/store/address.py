@@ -73,7 +73,7 @@ def describe(settings: Settings) -> str:
 
 
 def _options(url: str) -> dict[str, Any]:
-    options = dict(parse_url(url))
+    options: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
     options.pop("connection_class", None)
     if "ssl_cert_reqs" in options:  # Celery's manual has CERT_REQUIRED where redis-py wants `required`.
         options["ssl_cert_reqs"] = options["ssl_cert_reqs"].lower().removeprefix("ssl.").removeprefix("cert_")

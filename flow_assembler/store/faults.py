@@ -41,7 +41,7 @@ def translate(error: BaseException, settings: Settings) -> UnavailableError:
     if isinstance(error, exceptions.AuthenticationError | exceptions.AuthenticationWrongNumberOfArgsError):
         return RedisRefusedError(f"{redis} refused the user or password. Check {env_name('redis_url')}.")
     if isinstance(error.__context__, ssl.SSLCertVerificationError):
-        return _untrusted(settings)
+        return RedisRefusedError(f"{redis} has a certificate that is not trusted. Add `?ssl_ca_certs=` to the URL.")
     if not isinstance(error, exceptions.ResponseError):
         hint = "" if settings.redis_url else f" Start `flow-assembler worker`, or set {env_name('redis_url')}."
         return RedisUnavailableError(f"{redis} does not answer: {said}.{hint}")
@@ -64,15 +64,8 @@ def _no_primary(said: str, settings: Settings) -> UnavailableError:
     redis = redis_at(settings)
     if "AuthenticationError" in said:
         return RedisRefusedError(f"{redis}: a Sentinel refused the login. Check `?sentinel_password=` in the URL.")
-    if "CERTIFICATE_VERIFY_FAILED" in said:
-        return _untrusted(settings)
+    tls = ", `?ssl_ca_certs=`" if address.parse(settings).scheme == "rediss" else ""
     return RedisUnavailableError(
         f"{redis} does not answer: no Sentinel names a live primary. "
-        "Unless a failover is under way, check the Sentinels' addresses and the service's name."
-    )
-
-
-def _untrusted(settings: Settings) -> RedisRefusedError:
-    return RedisRefusedError(
-        f"{redis_at(settings)} has a certificate that is not trusted. Add `?ssl_ca_certs=` to the URL."
+        f"Unless a failover is under way, check the Sentinels' addresses{tls} and the service's name."
     )
