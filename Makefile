@@ -7,6 +7,7 @@ JOBS ?= 4
 PURE_TESTS := tests/flows tests/model tests/pipeline
 # The Langflow releases that are supported besides the one in constraints.txt.
 OLDER_RELEASES ?= 1.11 1.12
+SERVICE_TESTS := tests/store tests/tasks tests/worker/broker tests/worker/monitoring
 RELEASE_TESTS := tests/langflow tests/runtime tests/inspections tests/isolation/test_same_verdicts.py
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate --no-header
 # All the pins of one release: constraints-$(1).txt holds only those that differ from constraints.txt.
@@ -15,7 +16,7 @@ pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-
 # uv compiles nothing, so Python has to keep what it compiles. Otherwise each process would compile lfx anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick test-long test-releases test-image lint bench chaos soak docs constraints redis browser test-programs
+.PHONY: run test test-valkey test-quick test-long test-releases test-image lint bench chaos soak docs constraints redis browser test-programs
 
 run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/greeting.json examples/flows/group.json examples/flows/loop.json
@@ -31,6 +32,11 @@ test-long: $(VENV)/.lfx-compiled test-programs
 
 test-quick: $(VENV)/.lfx-compiled
 	$(BIN)/pytest --numprocesses 2 $(PURE_TESTS) $(ARGS)
+
+# The tests start whichever `redis-server` comes first on PATH.
+test-valkey: $(VENV)/.lfx-compiled
+	@scripts/link-valkey build/valkey
+	PATH="$(CURDIR)/build/valkey:$$PATH" $(BIN)/pytest --numprocesses $(JOBS) $(SERVICE_TESTS) $(ARGS)
 
 test-releases: $(OLDER_RELEASES:%=$(VENV)-%/.installed) redis browser
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 $(OLDER_RELEASES:%=test-release-%)
@@ -53,7 +59,11 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.compiled redis
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chaos soak: $(VENV)/.compiled redis
+# `make chaos ARGS=failover` runs that mode alone.
+chaos: $(VENV)/.compiled redis
+	$(BIN)/python -m benchmarks $(or $(ARGS),chaos failover)
+
+soak: $(VENV)/.compiled redis
 	$(BIN)/python -m benchmarks $@
 
 docs: $(VENV)/.installed-dev

@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import (
     chaos,
     checking,
+    failover,
     growth,
     inventory,
     langflow,
@@ -34,12 +35,12 @@ USUAL = [
 ]
 USUAL += [starting.cold, starting.tenants, starting.command, inventory.inventory, checking.checking]
 USUAL += [langflow.langflow, reconciling.reconciling, sandbox.sandbox]
-PARTS = {part.__name__: part for part in (*USUAL, chaos.chaos, growth.soak)}
+PARTS = {part.__name__: part for part in (*USUAL, chaos.chaos, failover.failover, growth.soak)}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but the last two")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but the last three")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed-ups into this file")
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
