@@ -75,10 +75,19 @@ def test_a_shared_flow_ends_as_it_does_in_one_process(two_slots, tmp_path):
     assert ended(two_slots, with_code(chain(12), {7: looks_further})).status == "assembled"
 
 
+@pytest.mark.long
 def test_a_crash_names_the_first_vertex_that_crashes(two_slots, tmp_path):
     crash = "import os\nos._exit(3)"
     event = ended(two_slots, with_code(helped(tmp_path, last_also=crash), {4: running(crash)}))
     assert [(found.code, found.vertex_id) for found in event.diagnostics] == [("component-crashed", "Step-4")]
+
+
+@pytest.mark.long
+def test_what_one_constructor_leaves_behind_reaches_the_later_ones_as_in_one_child(two_slots):
+    leaves, reads = "import os\nos.environ['LEFT'] = 'x'", "import os\nassert 'LEFT' not in os.environ"
+    event = ended(two_slots, with_code(chain(12), {1: running(leaves), 10: running(reads)}))
+    found = [(each.code, each.vertex_id) for each in event.diagnostics]
+    assert found == [("component-left-state", "Step-1"), ("component-error", "Step-10")]
 
 
 def hanging_once(folder):
