@@ -57,7 +57,7 @@ class _Stripper:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._vertices = self._groups = self._edges = 0
+        self._vertices = self._groups = self._edges = self._fields = 0
 
     def flow(self, nodes: list[Any], edges: list[Any], depth: int) -> bytes:
         limits.enforce("max_group_depth", depth, self._settings)
@@ -79,7 +79,9 @@ class _Stripper:
             self._vertices += 1
         limits.enforce("max_vertices", max(self._vertices, self._groups), self._settings)
 
-        template = _at(component, "template")
+        template, outputs = _at(component, "template"), _at(component, "outputs")
+        self._fields += sum(len(part) for part in (template, outputs) if isinstance(part, dict | list))
+        limits.enforce("max_fields", self._fields, self._settings)
         for part in (data, component, template):
             if isinstance(part, dict):
                 for key in [key for key in part if key.startswith("_frontend_node_") or key == "is_refresh"]:

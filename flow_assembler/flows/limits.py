@@ -1,6 +1,7 @@
 """Refuses input that is past a limit, naming the setting."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import orjson
@@ -13,14 +14,23 @@ _SUBJECTS = {
     "max_flow_bytes": "The input is larger than {:,} bytes.",
     "max_vertices": "The flow has more than {:,} components or groups.",
     "max_edges": "The flow has more than {:,} edges.",
+    "max_fields": "The flow's components have more than {:,} fields and outputs in all.",
     "max_group_depth": "Groups are nested more than {:,} deep.",
     "max_json_depth": "The JSON is nested more than {:,} deep.",
+    "max_json_values": "The JSON holds more than {:,} values, as a table of very many rows does.",
     "max_zip_files": "The ZIP holds more than {:,} files.",
     "max_zip_bytes": "The ZIP unpacks to more than {:,} bytes.",
 }
 _ORJSON_DEPTH = 254
 # In a wrapped flow the object with `nodes` stands at this depth, so a group's is given the same room.
 _FLOW_DEPTH = 2
+_DEEPEST_PARSED = 1024
+_CHUNK = 256 * 1024
+_ALL_BUT_MARKS = bytes(set(range(256)) - set(b",[{"))
+_ALL_BUT_MARKS_AND_QUOTES = _ALL_BUT_MARKS.replace(b'"', b"")
+# A key that stands once in each component or group, and one that stands at most twice in each edge.
+_TELLING_KEYS = {"max_vertices": b'"template"', "max_edges": b'"targetHandle"'}
+_NEXT_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|(?!"flow"\s*+:\s*+\{)"(?:[^"\\]++|\\.)*+")*+("flow"\s*+:\s*+\{|.)')
 
 
 def exceeded(setting: str, settings: Settings) -> FlowError:
@@ -31,6 +41,61 @@ def exceeded(setting: str, settings: Settings) -> FlowError:
 def enforce(setting: str, amount: int, settings: Settings) -> None:
     if amount > getattr(settings, setting):
         raise exceeded(setting, settings)
+
+
+def enforce_json_values(data: bytes, settings: Settings) -> None:
+    """Before parsing, since a value of three bytes takes a hundred as an object.
+
+    Each value but the first follows a comma or an opening bracket, so those marks are counted.
+    """
+    most = settings.max_json_values
+    if _has_more(_marks, data, most) and _has_more(_marks_outside_strings, data, most):
+        for setting, key in _TELLING_KEYS.items():
+            if data.count(key) > 2 * getattr(settings, setting):
+                raise exceeded(setting, settings)
+        raise exceeded("max_json_values", settings)
+
+
+def _has_more(count: Callable[[bytes], Iterator[int]], data: bytes, most: int) -> bool:
+    """Reads only as far as it must. Each comma needs a value and each bracket its partner, so at most two thirds
+    of what is unread can be marks. An ordinary flow is too short to be read at all.
+    """
+    found, unread, counts = 0, len(data), count(data)
+    while unread > 0 and found <= most < found + unread * 2 // 3 + _DEEPEST_PARSED:
+        found, unread = found + next(counts), unread - _CHUNK
+    return found > most
+
+
+def _marks(data: bytes) -> Iterator[int]:
+    for start in range(0, len(data), _CHUNK):
+        yield len(data[start : start + _CHUNK].translate(None, _ALL_BUT_MARKS))
+
+
+def _marks_outside_strings(data: bytes) -> Iterator[int]:
+    is_in_string = is_escaped = False
+    for start in range(0, len(data), _CHUNK):
+        chunk = data[start + is_escaped : start + _CHUNK].replace(b"\\\\", b"")
+        is_escaped = chunk.endswith(b"\\")
+        parts = chunk.replace(b'\\"', b"").translate(None, _ALL_BUT_MARKS_AND_QUOTES).split(b'"')
+        yield sum(map(len, parts[is_in_string::2]))
+        is_in_string ^= len(parts) % 2 == 0
+
+
+def too_deep(data: bytes, settings: Settings) -> FlowError:
+    """For JSON that is too deep to parse. Groups are to blame if too many are open before it gets that deep."""
+    open_brackets: list[int] = []  # For each, the groups that are open there.
+    at = 0
+    while len(open_brackets) < _DEEPEST_PARSED and (found := _NEXT_BRACKET.match(data, at)):
+        at = found.end()
+        if found[1] in b"]}":
+            del open_brackets[-1:]
+            continue
+        # A group's flow lies deeper than a wrapper's.
+        is_group = len(found[1]) > 1 and len(open_brackets) > _FLOW_DEPTH
+        open_brackets.append(sum(open_brackets[-1:]) + is_group)
+        if open_brackets[-1] > settings.max_group_depth:
+            return exceeded("max_group_depth", settings)
+    return exceeded("max_json_depth", settings)
 
 
 def enforce_json_depth(document: Any, groups: Iterable[object], settings: Settings) -> None:

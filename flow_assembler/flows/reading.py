@@ -49,6 +49,8 @@ def _serialize(flow: Any, settings: Settings) -> bytes:
     try:
         return json.dumps(flow, check_circular=False, ensure_ascii=False).encode()
     except RecursionError:
+        for _, depth in _groups(flow):
+            limits.enforce("max_group_depth", depth, settings)
         raise limits.exceeded("max_json_depth", settings) from None
     except (TypeError, ValueError):
         message = "The flow holds a Python object or a string that JSON cannot express."
@@ -75,7 +77,7 @@ def parse_collection(data: bytes, settings: Settings) -> tuple[list[Any], bool]:
     try:
         return split(document if is_sound else json.loads(data)), is_sound
     except RecursionError:
-        raise limits.exceeded("max_json_depth", settings) from None
+        raise limits.too_deep(data, settings) from None
 
 
 def _as_utf8(data: bytes) -> bytes:
@@ -93,11 +95,12 @@ def _decode(data: bytes, encoding: str) -> str:
 
 
 def _load(data: bytes, settings: Settings) -> Any:
+    limits.enforce_json_values(data, settings)
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError as error:  # Its one exception; only the message tells the causes apart.
         if "depth" in error.msg or "recursion" in error.msg:
-            raise limits.exceeded("max_json_depth", settings) from None
+            raise limits.too_deep(data, settings) from None
         _decode(data, "utf-8")  # orjson does not say where a wrong byte is.
         raise _syntax_error(error) from None
 
@@ -123,7 +126,7 @@ def read_flow(flow: Flow, settings: Settings) -> SavedFlow:
 
 
 def read_document(document: Any, settings: Settings) -> SavedFlow:
-    limits.enforce_json_depth(document, _groups(document), settings)
+    limits.enforce_json_depth(document, (group for group, _ in _groups(document)), settings)
     return unwrap(document)
 
 
@@ -136,15 +139,17 @@ def inner_flow(node: Any) -> Json | None:
     return None
 
 
-def _groups(document: Any) -> Iterator[Json]:
+def _groups(document: Any) -> Iterator[tuple[Json, int]]:
+    """Each group's inner flow, and how deep the group lies."""
     try:
-        pending = list(unwrap(document).nodes)
+        pending = [(node, 1) for node in unwrap(document).nodes]
     except FlowError:
         return
     while pending:
-        if inner := inner_flow(pending.pop()):
-            pending += inner["nodes"]
-            yield inner
+        node, depth = pending.pop()
+        if inner := inner_flow(node):
+            pending += [(member, depth + 1) for member in inner["nodes"]]
+            yield inner, depth
 
 
 def unwrap(document: Any) -> SavedFlow:

@@ -128,7 +128,8 @@ def _double_variables(template: str) -> Iterable[str]:
 
 def _is_json(text: str) -> bool:
     try:
-        orjson.loads(text)
+        if len(text) <= _LONGEST_TEMPLATE:  # A longer one could take gigabytes, and gets the benefit of the doubt.
+            orjson.loads(text)
     except orjson.JSONDecodeError:
         return False
     return True

@@ -19,6 +19,17 @@ from flow_assembler.pipeline.vertices import VertexDraft
 
 _PARENT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\])")
 _STORAGE_KEY = re.compile(r"[^/\\]*|[^/\\]+/(?!.*\.\.)[^/\\\0]+", re.DOTALL)
+# Reading a Python literal takes hundreds of times its size. What a flow has beyond this is left to the child.
+_MOST_LITERAL_CHARACTERS = 1_000_000
+
+
+@dataclass(slots=True)
+class _Allowance:
+    characters: int = _MOST_LITERAL_CHARACTERS
+
+    def covers(self, literal: object) -> bool:
+        self.characters -= len(literal) if isinstance(literal, str) else 0
+        return self.characters >= 0 or not isinstance(literal, str)
 
 
 @dataclass(slots=True)
@@ -32,16 +43,23 @@ def bind_params(
     vertices: Mapping[str, VertexDraft], edges: Edges, release: Release, report: Report
 ) -> dict[str, Binding]:
     types = [name for name in CONVERTERS if name not in release.unknown_field_types]
-    return {
-        vertex_id: _Binder(vertex, edges.incoming.get(vertex_id, {}), types, report).bind(vertex_id not in edges.unsure)
-        for vertex_id, vertex in vertices.items()
-    }
+    literals, bindings = _Allowance(), {}
+    for vertex_id, vertex in vertices.items():
+        binder = _Binder(vertex, edges.incoming.get(vertex_id, {}), types, literals, report)
+        bindings[vertex_id] = binder.bind(vertex_id not in edges.unsure)
+    return bindings
 
 
 class _Binder:
     def __init__(
-        self, vertex: VertexDraft, incoming: Mapping[str, list[str]], types: list[str], report: Report
+        self,
+        vertex: VertexDraft,
+        incoming: Mapping[str, list[str]],
+        types: list[str],
+        literals: _Allowance,
+        report: Report,
     ) -> None:
+        self._literals = literals
         self._node, self._incoming, self._types, self._report = vertex.node, incoming, types, report
         self._predates_code = vertex.kind == "base" and "code" not in vertex.node.fields
         self._binding = Binding()
@@ -97,10 +115,12 @@ class _Binder:
 
     def _bind_direct(self, name: str, saved: Json, field_type: str) -> None:
         value = saved.get("value")
-        converted = convert(field_type, value)
+        is_put_off = field_type == "code" and value and not self._literals.covers(value)
+        converted = value if is_put_off else convert(field_type, value)
         # The conversion of text and of rows always gives JSON; for the rest it has to be seen.
-        if converted is not ABSENT and (
-            field_type == "tools" or (field_type != "str" and converted is not value and not is_json(converted))
+        if is_put_off or (
+            converted is not ABSENT
+            and (field_type == "tools" or (field_type != "str" and converted is not value and not is_json(converted)))
         ):
             self._binding.unconverted.append(name)
             converted = value
