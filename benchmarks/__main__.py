@@ -15,6 +15,7 @@ from benchmarks import (
     inventory,
     langflow,
     load,
+    memory,
     ratios,
     reconciling,
     sandbox,
@@ -32,6 +33,7 @@ USUAL = [
     load.priority,
     load.throughput,
     load.storage,
+    memory.memory,
 ]
 USUAL += [starting.cold, starting.tenants, starting.command, inventory.inventory, checking.checking]
 USUAL += [langflow.langflow, reconciling.reconciling, sandbox.sandbox]

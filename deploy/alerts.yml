@@ -37,13 +37,26 @@ groups:
         annotations:
           summary: Jobs keep being taken up again. Look for workers killed for memory.
       - alert: FlowAssemblerSchedulerBehind
-        expr: max by (group) (flow_assembler_stream_backlog) > 25000
+        expr: max by (group) (flow_assembler_stream_backlog / ignoring (group) group_left flow_assembler_stream_backlog_limit) > 0.25
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: The consumer group {{ $labels.group }} is far behind. At 100,000 events, saves are refused.
+          summary: The consumer group {{ $labels.group }} is far behind. At four times that, saves are refused.
       - alert: FlowAssemblerDeadLetters
         expr: max(flow_assembler_dead_letters) > 0
         labels: {severity: ticket}
         annotations:
           summary: A scheduler never acknowledged some events. `flow-assembler dead-letters` lists and replays them.
+      - alert: FlowAssemblerMemoryHeld
+        expr: >-
+          topk(1, max by (holder) (flow_assembler_memory_bytes))
+          and on () (sum(max by (holder) (flow_assembler_memory_bytes)) / max(flow_assembler_memory_limit_bytes) > 0.5)
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: Over half of Redis's memory cannot be evicted, most of it {{ $labels.holder }}. See `flow-assembler status`.
+      - alert: FlowAssemblerGraphsEvicted
+        expr: max(increase(flow_assembler_graphs_evicted_total[15m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: Redis is too small for the flows' latest graphs, so runs by id are refused. Raise `maxmemory`.

@@ -111,4 +111,4 @@ def _report_constructions(flow: InspectedFlow, trial: Graph, report: Report) -> 
                 hint = _UPDATE if draft.code == "component-error" else f"{_UPDATE} If it still needs the module: {hint}"
             stops_run = draft.fails_vertex and flow.schedule.always_builds(vertex)
             where = {"vertex_id": tried.id, "field": draft.field, "line": draft.line, "stops_run": stops_run}
-            report.add(draft.code, f"{vertex.node.label} {cause}.", hint, **where)
+            report.add(draft.code, f"{vertex.node.label} {cause}.", hint, may_pass=draft.may_pass, **where)

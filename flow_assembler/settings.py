@@ -111,10 +111,15 @@ class Settings(BaseSettings):
 
     # Cache, jobs and streams
     cache_ttl_seconds: int = _positive(7 * DAY, "Life of a cache entry after its last hit.")
+    draft_ttl_seconds: int = _positive(3600, "Life of a flow's last two graphs after a newer save has replaced them.")
+    fault_ttl_seconds: int = _positive(30, "Life of a rejection that may pass, such as for a refused connection.")
     pointer_ttl_seconds: int = _positive(30 * DAY, "Life of a flow's `latest` pointer after its last use.")
     outcome_ttl_seconds: int = _positive(DAY, "How long `wait` still finds a job that has ended.")
     request_ttl_seconds: int = _positive(DAY, "Life of a run's `request` after its job has ended, if unacknowledged.")
     retry_ttl_seconds: int = Field(DAY, ge=0, description="How long a failed job keeps its flow for `retry`. 0: never.")
+    redis_memory_bytes: int | None = Field(
+        None, gt=0, description="The memory of which graphs and streams take their shares. Unset: Redis's `maxmemory`."
+    )
     lease_seconds: float = _positive(15, "A job whose worker is silent for this long is enqueued again.")
     max_attempts: int = _positive(3, "Tries before a job that keeps killing workers fails.")
     stream_length: int = _positive(10_000, "Events kept on each result stream, besides those not yet acknowledged.")

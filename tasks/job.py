@@ -1,6 +1,7 @@
 """One job, from its claim to its outcome."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from flow_assembler.assembly import assemble_canonical
@@ -27,6 +28,7 @@ class _Result:
     to_cache: dict[str, bytes] = field(default_factory=dict)
     instantiated: int = 0
     reused: int = 0
+    instances: Collection[str] = ()
     environment: str | None = None  # If it is not this worker's.
     shared: int = 0
 
@@ -109,7 +111,8 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
     if outcome.status != "failed":
         to_cache |= cache.outcome_values(job.keys, slot.environment, outcome)
     watch.lap("serialize")
-    return _Result(outcome, to_cache, instantiator.instantiated, instantiator.reused, shared=instantiator.shared)
+    counts = instantiator.instantiated, instantiator.reused
+    return _Result(outcome, to_cache, *counts, instances=instantiator.digests, shared=instantiator.shared)
 
 
 def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:
@@ -118,8 +121,10 @@ def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) ->
 
 def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> None:
     event = _event(job, result, result.environment or slot.environment, watch)
-    ending = slot.connection.run(work.finish(slot.settings, job, event, result.to_cache))
+    ending = slot.connection.run(work.finish(slot.settings, job, event, result.to_cache, result.instances))
     context = {name: getattr(event, name) for name in ("job_id", "flow_hash", "flow_id", "tenant", "reason")}
+    if ending == "again":  # Its entry was evicted meanwhile, so it is back in its queue.
+        return
     if ending == "gone":
         logger.info(
             "The job has ended already, or is another worker's now.", extra=context | {"action": "job_repeated"}

@@ -23,10 +23,12 @@ class ReusingInstantiator:
         self._slot, self._job = slot, job
         self.instantiated = self.reused = self.shared = 0
         self.to_cache: dict[str, bytes] = {}
+        self.digests: list[str] = []
 
     def __call__(self, graph: Graph, nodes: Mapping[str, Node]) -> dict[str, Construction]:
         slot, job, wanted = self._slot, self._job, vertices_with_code(graph)
         digests = _digests(graph) if slot.settings.reuse_instances else {}
+        self.digests = list(digests.values())
         known = slot.connection.run(cache.read_constructions(job.keys, slot.environment, digests))
         new, clock = [each for each in wanted if each not in known], JobClock(slot.settings)
         if is_worth_cutting(graph, slot.settings) and (in_parts := construct_in_parts(slot, job, graph, new)):

@@ -89,7 +89,9 @@ class AsyncClient:
         return await self._connection.run(look_up_or_assemble(self.settings, flow, tenant, flow_id, revision, timeout))
 
     async def get(self, flow_hash: str, environment: str | None = None, *, tenant: Tenant = None) -> Outcome | None:
-        return await self._connection.run(cache.read_outcome(self.settings, tenant, flow_hash, environment))
+        return await self._connection.run(
+            cache.read_outcome(self.settings, tenant, flow_hash, environment, stale_too=environment is not None)
+        )
 
     async def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:
         return await self._connection.run(jobs.latest(self.settings, flow_id, tenant))

@@ -100,7 +100,9 @@ class Client:
 
     def get(self, flow_hash: str, environment: str | None = None, *, tenant: Tenant = None) -> Outcome | None:
         """The cached outcome, whose TTL this renews. On None, submit the flow again."""
-        return self._connection.run(cache.read_outcome(self.settings, tenant, flow_hash, environment))
+        return self._connection.run(
+            cache.read_outcome(self.settings, tenant, flow_hash, environment, stale_too=environment is not None)
+        )
 
     def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:
         """The event of the flow's highest revision that has ended."""

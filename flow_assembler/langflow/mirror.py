@@ -36,8 +36,6 @@ class Mirror:
     def __init__(self, settings: Settings, langflow_database: Database, on_overtaken: Callable[[Change], None]) -> None:
         self.settings, self.database, self._on_overtaken = settings, langflow_database, on_overtaken
         self.run = Connection(settings, patience=0).run
-        # A copy of a dropped flow has the same hash, and so has lost its entry too. The reconciler looks for those.
-        self.tenants_with_drops: set[str] = set()
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -83,6 +81,7 @@ class Mirror:
                 refusal=refusal,
             )
         )
+        is_retry = record and standing and standing.may_pass and describes(record, header)
         record = Record(
             tenant=header.owner,
             revision=header.revision,
@@ -90,6 +89,7 @@ class Mirror:
             job_id=job_id,
             job_revision=revision,
             submitted_at=time.time(),
+            retries=record.retries + 1 if record and is_retry else 0,
         )
         self.run(self.ledger.write({flow_id: record}))
         # Another thread or process may have recorded a later save just before this.
@@ -115,4 +115,3 @@ class Mirror:
     def _drop(self, flow_id: str, tenant: str) -> None:
         self.run(removal.drop_latest(self.settings, flow_id, tenant))
         self.run(self.ledger.remove(flow_id))
-        self.tenants_with_drops.add(tenant)

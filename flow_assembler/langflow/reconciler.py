@@ -72,21 +72,10 @@ class Reconciler:
         self._environments = self._run(status.read_activity(self._settings)).live_environments
         conditions = (self._environments, rules_for(is_superuser=False))
         has_changed = conditions != self._conditions
-        if self._mark_copies_of_dropped_flows() or has_changed:
+        if has_changed:
             self._run(self._mirror.ledger.request_pass())
         self._conditions = conditions
         return has_changed
-
-    def _mark_copies_of_dropped_flows(self) -> bool:
-        """They shared its entry, and are to get it back at once. Returns whether there are any."""
-        tenants, due = self._mirror.tenants_with_drops, {}
-        for tenant in [tenants.pop() for _ in range(len(tenants))]:
-            for header, record, standing in self._standings(self._mirror.database.run(database.read_headers(tenant))):
-                if record and standing.lacks_entry and not standing.failed_in:
-                    due[header.flow_id] = record.model_copy(update={"submitted_at": 0})
-        if due:
-            self._run(self._mirror.ledger.write(due))
-        return bool(due)
 
     def _take_turn(self) -> None:
         pause: float = _RETRY_SECONDS
@@ -139,7 +128,10 @@ class Reconciler:
         record = record or Record(tenant=header.owner, revision=header.revision)
         if not describes(record, header):
             return False
-        is_recent = time.time() - record.submitted_at < _RESUBMIT_SECONDS
+        age = time.time() - record.submitted_at
+        is_recent = age < _RESUBMIT_SECONDS
+        if standing.may_pass and age >= min(self._settings.fault_ttl_seconds << record.retries, _RESUBMIT_SECONDS):
+            return False  # Its cause may be gone. If not, each wait is twice as long.
         if record.is_blank or (standing.failed_in in self._environments and is_recent):
             return True
         is_current = standing.revision is not None and standing.revision >= header.revision

@@ -10,7 +10,7 @@ from flow_assembler.langflow.outbox import Outbox
 from flow_assembler.model.base import Model
 from flow_assembler.model.diagnostics import Diagnostic, by_severity
 from flow_assembler.model.outcomes import Event, Status
-from flow_assembler.store import status
+from flow_assembler.store import pointers, status
 from flow_assembler.store.ledger import Record
 
 _BATCH = 200
@@ -45,7 +45,9 @@ def read_verdicts(headers: Sequence[Header], mirror: Mirror, outbox: Outbox) -> 
         unsent = {flow_id for flow_id in batch if outbox.holds(Change("flow", flow_id))}
         records = mirror.run(mirror.ledger.read(list(batch)))
         standings = mirror.run(mirror.ledger.standings(records))
-        events = mirror.run(mirror.ledger.events({flow_id: header.owner for flow_id, header in batch.items()}))
+        events = mirror.run(
+            pointers.events(mirror.settings, {flow_id: header.owner for flow_id, header in batch.items()})
+        )
         for flow_id, header in batch.items():
             record = records.get(flow_id) or Record(tenant=header.owner, revision=header.revision)
             is_on_its_way = flow_id in unsent or (flow_id in standings and standings[flow_id].has_open_job)

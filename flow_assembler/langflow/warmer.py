@@ -10,7 +10,7 @@ from flow_assembler.catalog.packages import provider_modules_among
 from flow_assembler.model.outcomes import Event
 from flow_assembler.runtime import ahead, quick_builds
 from flow_assembler.settings import Settings
-from flow_assembler.store import warm_sources
+from flow_assembler.store import cache, warm_sources
 from flow_assembler.store.connections import Connection
 
 _EVENTS_AT_START = 500
@@ -56,7 +56,7 @@ class Warmer:
         for digest, key in {**first, **self._run(warm_sources.sources_of(self._settings, events))}.items():
             if room <= 0 or self._stopping.is_set():
                 break
-            if digest not in self._seen and (text := self._run(warm_sources.read_source(key, _LONGEST_SOURCE))):
+            if digest not in self._seen and (text := self._run(cache.read_source(key, _LONGEST_SOURCE))):
                 self._seen[digest] = True
                 room -= len(text)
                 ahead.compile_ahead(text, self._settings, was_run=digest in first)

@@ -16,6 +16,7 @@ class DiagnosticDraft(Model):
     field: str | None = None
     line: int | None = None
     fails_vertex: bool = False  # On a warning: a run that gets as far as the vertex fails there.
+    may_pass: bool = False
 
 
 class Construction(Model):

@@ -31,6 +31,7 @@ class Diagnostic(Model):
     line: int | None = None
     column: int | None = None
     stops_run: bool = Field(False, description="On a warning: a run of the flow, as saved, is certain to fail for it.")
+    may_pass: bool = Field(False, description="On an error: code raised it, so its cause may lie outside the flow.")
 
 
 def diagnose(code: str, message: str, hint: str | None = None, **where: Any) -> Diagnostic:
@@ -46,6 +47,10 @@ class Report(list[Diagnostic]):
 
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
     return any(diagnostic.severity == "error" for diagnostic in diagnostics)
+
+
+def may_pass(diagnostics: Iterable[Diagnostic]) -> bool:
+    return any(diagnostic.may_pass for diagnostic in diagnostics)
 
 
 def by_severity(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

@@ -59,7 +59,10 @@ def explain(raised: BaseException) -> DiagnosticDraft:
         cause = f"raised {type(error).__name__}{where}: {describe(error)}"
         hint = "Update the component in Langflow, or mend its code."
     cause = shorten(cause, _LONGEST_CAUSE).encode(errors="replace").decode()  # JSON has no lone surrogates.
-    return DiagnosticDraft(code="component-error", cause=cause, hint=hint, field="code", line=line)
+    # No type of exception shows that running code failed through its own fault: any may stem from a refused connection.
+    is_in_text = isinstance(error, SyntaxError) and error.filename == FILENAME
+    may_pass = not (module or is_in_text or isinstance(error, NameGoneError | NoComponentClassError))
+    return DiagnosticDraft(code="component-error", cause=cause, hint=hint, field="code", line=line, may_pass=may_pass)
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:

@@ -1,8 +1,10 @@
 """Cached outcomes and constructed vertices. Whatever is damaged, partly evicted or of another format is a miss."""
 
 import hashlib
+import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
@@ -10,28 +12,41 @@ import orjson
 
 from flow_assembler.model.base import to_json
 from flow_assembler.model.construction import Construction
+from flow_assembler.model.diagnostics import may_pass
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
-from flow_assembler.store.keys import Tenant, TenantKeys, segment
-from flow_assembler.store.operations import Operation, ask, compute, scan
+from flow_assembler.store.keys import Tenant, TenantKeys, segment, tenant_segment
+from flow_assembler.store.operations import Operation, ask, compute, scan, send
 from flow_assembler.version import FORMAT
 
 _VALUE = b',"value":'
+_DIGEST = re.compile(rb'"([0-9a-f]{64})"')
+_HEADER_BYTES = 16 * 1024  # This holds the digests of over 200 sources.
 
 
 def read_outcome(
-    settings: Settings, tenant: Tenant, flow_hash: str, environment: str | None = None, *, renew: bool = True
+    settings: Settings,
+    tenant: Tenant,
+    flow_hash: str,
+    environment: str | None = None,
+    *,
+    renew: bool = True,
+    stale_too: bool = False,
 ) -> Operation[Outcome | None]:
-    """A hit renews the TTL. With no environment given, the newest worker's is used."""
+    """A hit renews the entry's life. With no environment given, the newest worker's is used.
+
+    `stale_too` is for the reader of an event: it also gets a verdict that may pass, and that is too old for a hit.
+    """
     reply = yield from ask(
         scripts.READ_ENTRY(
             settings,
-            root=TenantKeys(settings.prefix, tenant).root,
+            tenant=tenant_segment(tenant),
             flow_hash=segment(flow_hash, "flow_hash"),
             environment=None if environment is None else segment(environment, "environment"),
             cache_ttl=settings.if_set("cache_ttl_seconds"),
             keep_ttl=not renew,
+            stale_too=stale_too,
         )
     )
     return (yield from compute(partial(_outcome, flow_hash, *reply))) if reply else None
@@ -47,13 +62,30 @@ def environments_with(settings: Settings, tenant: Tenant, flow_hash: str) -> Ope
     return {key.split(":")[-2] for key in keys}
 
 
+def source_digests(entry_keys: Sequence[str]) -> Operation[list[list[str]]]:
+    """For each entry, the first digests of its sources. The graphs stay in Redis."""
+    heads = (yield from send(*(("GETRANGE", key, 0, _HEADER_BYTES) for key in entry_keys))) if entry_keys else []
+    return [[digest.decode() for digest in _DIGEST.findall(head.partition(_VALUE)[0])] for head in heads]
+
+
+def read_source(key: str, longest: int) -> Operation[str | None]:
+    """None if it is gone, damaged or longer than that."""
+    (packed,) = yield from ask(("MGET", key))
+    with suppress(zlib.error, UnicodeError):
+        unpacker = zlib.decompressobj()
+        text = unpacker.decompress(packed or b"", longest)
+        return text.decode() if unpacker.eof else None
+    return None
+
+
 def outcome_values(keys: TenantKeys, environment: str, outcome: Outcome) -> dict[str, bytes]:
     """What to store for an outcome. Sources repeat between flows, so each has a key of its own."""
     assert outcome.flow_hash
     sources = outcome.graph.sources if outcome.graph else {}
     graph = outcome.graph and outcome.graph.model_copy(update={"sources": {}})
     value = {"status": outcome.status, "flow_hash": outcome.flow_hash, "diagnostics": outcome.diagnostics}
-    entry = _seal(to_json(value | {"uses": outcome.uses, "graph": graph}), sources=list(sources))
+    passing = {"may_pass": True} if may_pass(outcome.diagnostics) else {}
+    entry = _seal(to_json(value | {"uses": outcome.uses, "graph": graph}), sources=list(sources), **passing)
     values = {keys.source(sha256): _packed(text) for sha256, text in sources.items()}
     return values | {keys.entry(environment, outcome.flow_hash): entry}
 
@@ -90,7 +122,7 @@ def _packed(source: str) -> bytes:
 
 
 def _seal(value: bytes, **header: object) -> bytes:
-    """One JSON object. `read_entry.lua` finds the sources by this order of keys."""
+    """One JSON object. The scripts find the sources by this order of keys."""
     return b"%b%b%b}" % (to_json({"format": FORMAT, **header, "crc32": zlib.crc32(value)})[:-1], _VALUE, value)
 
 

@@ -17,7 +17,7 @@ from flow_assembler.model.errors import (
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store import address, payloads, requests, scripts
-from flow_assembler.store.keys import Name, Tenant, TenantKeys, checked, job_ref
+from flow_assembler.store.keys import Name, Tenant, TenantKeys, checked, flow_ref, job_ref
 from flow_assembler.store.notification import Notify, notify_options
 from flow_assembler.store.operations import Command, Deadline, Operation, Pause, ask, compute, send
 
@@ -87,7 +87,8 @@ def raise_if_refused(verdict: list[Any], settings: Settings, flow_id: Name | Non
         case [b"backlog", group, limit]:
             raise BacklogFullError(
                 f"The consumer group {group.decode(errors='replace')!r} is {limit:,} or more events behind, so saves "
-                f"and warm-ups are refused. Start its consumer, drop the group, or raise {env_name('max_backlog')}."
+                f"and warm-ups are refused. Start its consumer, drop the group, or raise {env_name('max_backlog')} "
+                "and `maxmemory`."
             )
         case [b"unknown-flow", why]:
             raise UnknownFlowError(f"The flow {str(flow_id)!r} cannot be run by its id: {_WHY_UNKNOWN[why]}.")
@@ -127,8 +128,8 @@ def wait(settings: Settings, job_id: str, tenant: Tenant, timeout: float | None)
 
 
 def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event | None]:
-    key = TenantKeys(settings.prefix, tenant).latest(flow_id)
-    stored = yield from ask(scripts.READ_LATEST(settings, key=key, pointer_ttl=settings.if_set("pointer_ttl_seconds")))
+    flow, life = flow_ref(tenant, flow_id), settings.if_set("pointer_ttl_seconds")
+    stored = yield from ask(scripts.READ_LATEST(settings, flow=flow, pointer_ttl=life))
     try:
         return Event.from_json(stored) if stored else None
     except ValueError:

@@ -1,7 +1,7 @@
 """Every key, its type and its lifetime. Only what may be lost has a TTL, so `volatile-lru` never evicts a job.
 
 `P` is the prefix, and `T` is `P:tenant:<tenant>`. A job's *ref* is `<tenant>:<job id>`. Scripts build their keys
-in `lua/common.lua`.
+in `lua/common.lua`. A key that is *kept* has no TTL while a flow or a run holds it: the workers time it (kept.py).
 
     P:state                       hash    for ever        newest environment, its limits, the clock, queued bytes
     P:submit-script               string  for ever        the Lua that producers in other languages run
@@ -17,6 +17,8 @@ in `lua/common.lua`.
     P:results:assembled, :failed  stream  trimmed         events
     P:results:dead                stream  until replayed  events that a consumer group never acknowledged
     P:groups                      hash    with the group  when each consumer group last read or had caught up
+    P:kept                        hash    while held      a record of each flow, entry and source that is kept
+    P:kept:<kind>                 zset    while held      when each is due, as lua/kept.lua describes
     P:langflow:<install>:flows    hash    TTL             what the plugin has submitted for each flow of one Langflow
     P:langflow:<install>:checked  string  TTL             until it goes, those flows need no reconciling
     P:langflow:<install>:leader   string  TTL             the token of the process that reconciles them now
@@ -25,17 +27,17 @@ in `lua/common.lua`.
     T:payload:<job id>            string  until ended     the flow as submitted
     T:parts:<token>               list    TTL             the parts that a running job offers, compressed
     T:replies:<token>             list    TTL             what helpers have made of them
-    T:request:<job id>            string  TTL once ended  what a run carries to its scheduler, as JSON
+    T:request:<job id>            string  kept, then TTL  what a run carries to its scheduler, as JSON
     T:holders:<job id>            set     TTL             who still needs that request, unseen by the stream's groups
     T:outcome:<job id>            list    TTL             one event; a list, so that `wait` can block on it
     T:flight:<env>:<hash>         list    TTL             the job that assembles a hash, then those that wait for it
     T:newest:<flow id>            string  TTL             the rank of the newest save
-    T:latest:<flow id>            string  TTL             the rank of the newest ended job, then its event
-    T:assembled:<flow id>         string  TTL             the same for the newest that assembled, if that is older
-    T:dropped:<flow id>           string  TTL             when the flow was dropped, if any job was open then
+    T:latest:<flow id>            string  kept            the rank of the newest ended job, then its event
+    T:assembled:<flow id>         string  kept            the same for the newest that assembled, if that is older
+    T:instances:<flow id>         string  TTL             the constructed vertices of its latest assembly
     T:fetched:<flow id>           string  TTL             the revision and hash that `warm` last saw on a server
-    T:entry:<env>:<hash>          string  TTL             an outcome, as JSON, less its sources
-    T:source:<sha256>             string  TTL             a component's code, compressed
+    T:entry:<env>:<hash>          string  kept, or TTL    an outcome, as JSON, less its sources
+    T:source:<sha256>             string  kept, or TTL    a component's code, compressed
     T:instance:<env>:<digest>     string  TTL             what constructing one vertex showed
 """
 
@@ -80,6 +82,10 @@ def job_ref(tenant: Tenant, job_id: str) -> str:
     return f"{tenant_segment(tenant)}:{segment(job_id, 'job_id')}"
 
 
+def flow_ref(tenant: Tenant, flow_id: Name) -> str:
+    return f"{tenant_segment(tenant)}:{segment(flow_id, 'flow_id')}"
+
+
 def split_ref(ref: str) -> tuple[str, str]:
     tenant, _, job_id = ref.partition(":")
     return unquote(tenant), unquote(job_id)
@@ -99,6 +105,10 @@ def stream_key(prefix: str, stream: str) -> str:
 
 def dead_letters_key(prefix: str) -> str:
     return stream_key(prefix, "dead")
+
+
+def kept_key(prefix: str) -> str:
+    return f"{prefix}:kept"
 
 
 def workers_key(prefix: str) -> str:

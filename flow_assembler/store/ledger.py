@@ -8,13 +8,10 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from flow_assembler.model.base import Model
-from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import TenantKeys, langflow_key
 from flow_assembler.store.operations import Operation, ask, pairs, send
-
-_RANK_LENGTH = 38
 
 
 class Record(Model):
@@ -24,6 +21,7 @@ class Record(Model):
     job_id: str = ""
     job_revision: int = 0
     submitted_at: float = 0
+    retries: int = 0  # Submissions since, because the verdict may pass.
     is_blank: bool = False  # The flow has no canvas, so there is no job.
 
 
@@ -34,6 +32,7 @@ class Standing(NamedTuple):
     was_read: bool  # The pointer has a flow hash, so it is no refusal.
     has_open_job: bool
     failed_in: str | None  # The environment in which the last job ended with no verdict.
+    may_pass: bool
 
 
 class Ledger:
@@ -71,15 +70,6 @@ class Ledger:
         replies = yield from ask(scripts.READ_STANDINGS(self._settings, *arguments))
         return {flow_id: _standing(*reply) for flow_id, reply in zip(records, replies, strict=True)}
 
-    def events(self, tenants: Mapping[str, str]) -> Operation[dict[str, Event]]:
-        """Each flow's latest event, for a mapping of flows to their tenants. No TTL is renewed."""
-        keys = [TenantKeys(self._settings.prefix, tenant).latest(flow_id) for flow_id, tenant in tenants.items()]
-        events = {}
-        for flow_id, pointer in zip(tenants, (yield from ask(("MGET", *keys))), strict=True):
-            with suppress(ValueError):
-                events[flow_id] = Event.from_json((pointer or b"")[_RANK_LENGTH:])
-        return events
-
     def request_pass(self) -> Operation[None]:
         yield from ask(("DEL", self._checked))
 
@@ -106,6 +96,7 @@ def _standing(
     was_read: object,
     is_open: object,
     failed_in: bytes | None,
+    may_pass: object,
 ) -> Standing:
     return Standing(
         int(revision) if revision and revision.isdigit() else None,
@@ -114,4 +105,5 @@ def _standing(
         bool(was_read),
         bool(is_open),
         failed_in.decode(errors="replace") if failed_in else None,
+        bool(may_pass),
     )

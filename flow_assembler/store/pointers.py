@@ -1,6 +1,7 @@
-"""Reads all latest pointers, a page at a time. Each holds its event, so no graph is read, and no TTL is renewed."""
+"""Reads many latest pointers. Each holds its event, so no graph is read, and no pointer's life is renewed."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, get_args
@@ -9,16 +10,18 @@ import orjson
 
 from flow_assembler.model.base import Model
 from flow_assembler.model.codes import Severity
+from flow_assembler.model.outcomes import Event
 from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings
 from flow_assembler.store import status
 from flow_assembler.store.keys import Tenant, TenantKeys, tenants_root
-from flow_assembler.store.operations import Operation, compute, scan, send
+from flow_assembler.store.operations import Operation, ask, compute, scan, send
 
 _PAGE = 250
 _SEVERITIES = get_args(Severity)
 # A pointer starts with its job's revision and the time of its submission, as in lua/common.lua.
 _SUBMITTED = slice(19, 38)
+_EVENT = slice(_SUBMITTED.stop, None)
 
 
 class Pointer(NamedTuple):
@@ -60,7 +63,7 @@ class Pointers:
         for pointer in filter(None, stored):
             with suppress(ValueError, KeyError, TypeError):
                 # Not as an `Event`, since to validate all its diagnostics would be most of the work.
-                event = orjson.loads(pointer[_SUBMITTED.stop :])
+                event = orjson.loads(pointer[_EVENT])
                 graded = sorted({(_SEVERITIES.index(each["severity"]), each["code"]) for each in event["diagnostics"]})
                 derived = {
                     "runnable": event.get("runnable", event["status"] == "assembled"),
@@ -70,6 +73,16 @@ class Pointers:
                 }
                 pointers.append(Pointer(FlowSummary.model_validate(event | derived), "uses" not in event))
         return pointers
+
+
+def events(settings: Settings, tenants: Mapping[str, str]) -> Operation[dict[str, Event]]:
+    """Each flow's latest event, for a mapping of flows to their tenants."""
+    keys = [TenantKeys(settings.prefix, tenant).latest(flow_id) for flow_id, tenant in tenants.items()]
+    found = {}
+    for flow_id, pointer in zip(tenants, (yield from ask(("MGET", *keys))), strict=True):
+        with suppress(ValueError):
+            found[flow_id] = Event.from_json((pointer or b"")[_EVENT])
+    return found
 
 
 def count(settings: Settings) -> Operation[FlowCounts]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from urllib.parse import unquote
 
 import orjson
 
@@ -12,7 +13,11 @@ from flow_assembler.store.keys import tenants_root
 from flow_assembler.store.operations import Operation, ask, scan, send
 from flow_assembler.store.workers import Worker
 
-_CACHED_KINDS = ("entry", "source", "instance", "latest", "assembled")
+_CACHED_KINDS = ("entry", "source", "instance", "latest", "assembled", "instances")
+_CROWDED = 0.5
+_LARGEST_TENANTS = 5
+_SLOW_GROUP = "Start the consumer group that is behind, or drop it."
+_REMEDIES = {"jobs": "Add workers.", "events": _SLOW_GROUP, "requests": _SLOW_GROUP}
 
 
 class QueueState(Model):
@@ -32,6 +37,25 @@ class StreamState(Model):
     name: str
     length: int
     groups: list[ConsumerGroupState]
+    events_that_fit: int | None  # In the memory that a backlog may take. None while the stream is far from that.
+
+
+class Memory(Model):
+    """What the workers have accounted for, at most a second ago."""
+
+    held: dict[str, int]  # Bytes that Redis cannot evict, by their holder.
+    limit: int | None
+    graphs_evicted: int
+
+    @property
+    def warnings(self) -> list[str]:
+        total, largest = sum(self.held.values()), max(self.held, key=self.held.__getitem__)
+        if not self.limit or total < _CROWDED * self.limit:
+            return []
+        return [
+            f"{total / self.limit:.0%} of Redis's memory cannot be evicted, and the largest part is {largest}. "
+            f"{_REMEDIES.get(largest, 'Raise `maxmemory`, or drop flows that are no longer needed.')}"
+        ]
 
 
 class Activity(Model):
@@ -42,11 +66,17 @@ class Activity(Model):
     queues: list[QueueState]
     streams: list[StreamState]
     dead_letters: int
+    memory: Memory
 
     @property
     def live_environments(self) -> set[str]:
         """A verdict from any other is stale."""
         return {worker.environment for worker in self.workers}
+
+    def backlog_limit(self, stream: StreamState, settings: Settings) -> int:
+        """The backlog at which saves and warm-ups are refused."""
+        most: int = settings.if_set("max_backlog") or self.max_backlog or settings.max_backlog
+        return min(most, stream.events_that_fit or most)
 
 
 class CacheState(Model):
@@ -56,6 +86,8 @@ class CacheState(Model):
     instances: int
     pointers: int
     bytes: int
+    bytes_by_kind: dict[str, int]  # Of all the tenants' keys, their jobs' too.
+    largest_tenants: dict[str, int]
 
 
 class Server(Model):
@@ -78,17 +110,24 @@ class Server(Model):
 
 
 def read_activity(settings: Settings) -> Operation[Activity]:
-    (environment, max_backlog), in_progress, workers, queues, streams, dead = yield from ask(scripts.STATUS(settings))
+    reply = yield from ask(scripts.STATUS(settings))
+    (environment, max_backlog), in_progress, workers, queues, streams, dead, memory = reply
     return Activity(
         environment=environment,
         max_backlog=max_backlog,
         jobs_in_progress=in_progress,
         dead_letters=dead,
+        memory=_memory(*(int(number or 0) for numbers in memory for number in numbers)),
         workers=sorted((Worker(**orjson.loads(each)["worker"]) for each in workers), key=lambda worker: worker.name),
         queues=[QueueState(name=name, depth=depth, oldest_seconds=age / 1e6) for name, depth, age in queues],
         streams=[
-            StreamState(name=name, length=length, groups=[_consumer_group(*group) for group in groups])
-            for name, length, groups in streams
+            StreamState(
+                name=name,
+                length=length,
+                groups=[_consumer_group(*group) for group in groups],
+                events_that_fit=int(fitting or 0) or None,
+            )
+            for name, length, groups, fitting in streams
         ],
     )
 
@@ -97,20 +136,26 @@ def read_cache(settings: Settings) -> Operation[CacheState]:
     """Walks over all keys, so it is for people, not for probes."""
     root = tenants_root(settings.prefix)
     found = yield from scan(f"{root}*")
-    owners = {key: key.removeprefix(root).split(":")[:2] for key in found}
-    keys = [key for key, (_, *kind) in owners.items() if kind and kind[0] in _CACHED_KINDS]
-    size = 0
+    keys = [key for key in found if ":" in key.removeprefix(root)]
+    counts, by_kind, by_tenant, cached_tenants = Counter[str](), Counter[str](), Counter[str](), set()
     for start in range(0, len(keys), 1000):
-        sizes = yield from send(*(("MEMORY", "USAGE", key) for key in keys[start : start + 1000]))
-        size += sum(filter(None, sizes))
-    counts = Counter(owners[key][1] for key in keys)
+        batch = keys[start : start + 1000]
+        sizes = yield from send(*(("MEMORY", "USAGE", key) for key in batch))
+        for key, size in zip(batch, sizes, strict=True):
+            tenant, kind = key.removeprefix(root).split(":")[:2]
+            counts[kind] += 1
+            by_kind[kind] += size or 0
+            by_tenant[unquote(tenant)] += size or 0
+            cached_tenants |= {tenant} if kind in _CACHED_KINDS else set()
     return CacheState(
-        tenants=len({owners[key][0] for key in keys}),
+        tenants=len(cached_tenants),
         flows=counts["entry"],
         sources=counts["source"],
         instances=counts["instance"],
         pointers=counts["latest"],
-        bytes=size,
+        bytes=sum(by_kind[kind] for kind in _CACHED_KINDS),
+        bytes_by_kind=dict(by_kind.most_common()),
+        largest_tenants=dict(by_tenant.most_common(_LARGEST_TENANTS)),
     )
 
 
@@ -127,3 +172,10 @@ def read_server() -> Operation[Server]:
 
 def _consumer_group(name: bytes, consumers: int, pending: int, backlog: int) -> ConsumerGroupState:
     return ConsumerGroupState(name=name.decode(errors="replace"), consumers=consumers, pending=pending, backlog=backlog)
+
+
+def _memory(*numbers: int) -> Memory:
+    graphs, pointers, requests, jobs, assembled, failed, dead, limit, evicted = numbers
+    held = {"graphs": graphs, "pointers": pointers, "requests": requests, "jobs": jobs}
+    held |= {"events": assembled + failed, "dead_letters": dead}
+    return Memory(held=held, limit=limit or None, graphs_evicted=evicted)

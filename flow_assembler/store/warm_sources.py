@@ -1,19 +1,16 @@
 """The sources that a Langflow process compiles ahead: those that it ran lately, and those of new events."""
 
-import re
 import time
-import zlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
+from flow_assembler.store import cache
 from flow_assembler.store.keys import TenantKeys, langflow_key, stream_key, tenants_root
 from flow_assembler.store.operations import Operation, ask, pairs, scan, send
 
 _MOST_REMEMBERED = 2000
-_HEADER_BYTES = 16 * 1024  # An entry starts with the digests of its sources. This holds over 200.
-_DIGEST = re.compile(rb'"([0-9a-f]{64})"')
 
 
 def record_use(settings: Settings, digests: Collection[str]) -> Operation[None]:
@@ -57,22 +54,10 @@ def sources_of(settings: Settings, events: Iterable[Event]) -> Operation[dict[st
         for event in events
         if event.flow_hash
     }
-    heads = (yield from send(*(("GETRANGE", key, 0, _HEADER_BYTES) for key in entries))) if entries else []
+    digests = yield from cache.source_digests(list(entries))
     return {
-        digest: keys.source(digest)
-        for keys, head in zip(entries.values(), heads, strict=True)
-        for digest in map(bytes.decode, _DIGEST.findall(head.partition(b',"value":')[0]))
+        digest: keys.source(digest) for keys, named in zip(entries.values(), digests, strict=True) for digest in named
     }
-
-
-def read_source(key: str, longest: int) -> Operation[str | None]:
-    """None if it is gone, damaged or longer than that."""
-    (packed,) = yield from ask(("MGET", key))
-    with suppress(zlib.error, UnicodeError):
-        unpacker = zlib.decompressobj()
-        text = unpacker.decompress(packed or b"", longest)
-        return text.decode() if unpacker.eof else None
-    return None
 
 
 def _events(entries: list[tuple[bytes, list[bytes]]]) -> list[Event]:

@@ -1,19 +1,21 @@
 """A job as a worker sees it: claim it, keep its lease, lead or follow, and end it. The scripts say how."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 from uuid import uuid4
 
+from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings
-from flow_assembler.store import scripts
+from flow_assembler.store import kept, scripts
 from flow_assembler.store.keys import TenantKeys, split_ref
 from flow_assembler.store.notification import celery_message
 from flow_assembler.store.operations import Operation, ask, pairs
 
 Role = Literal["lead", "look", "follow"]
-Ending = Literal["ended", "not-notified", "gone"]
+Ending = Literal["ended", "not-notified", "gone", "again"]
 
 _STREAM_OF = {"assembled": "assembled", "rejected": "failed", "failed": "failed"}
 
@@ -94,8 +96,13 @@ def lead(settings: Settings, job: Job, environment: str, flow_hash: str) -> Oper
     return role
 
 
-def finish(settings: Settings, job: Job, event: Event, cached: Mapping[str, bytes]) -> Operation[Ending]:
-    """`cached` holds the keys and values that go into the cache in the same step."""
+def finish(
+    settings: Settings, job: Job, event: Event, cached: Mapping[str, bytes], instances: Collection[str] = ()
+) -> Operation[Ending]:
+    """`cached` holds the keys and values that go into the cache in the same step.
+
+    `instances` are the digests of all the flow's constructed vertices, the reused ones too.
+    """
     serialized = event.to_json()
     command = scripts.FINISH(
         settings,
@@ -106,14 +113,15 @@ def finish(settings: Settings, job: Job, event: Event, cached: Mapping[str, byte
         token=job.token,
         stream=_STREAM_OF.get(event.status),
         stream_length=settings.stream_length,
-        cache_ttl=settings.cache_ttl_seconds,
         outcome_ttl=settings.outcome_ttl_seconds,
-        pointer_ttl=settings.pointer_ttl_seconds,
-        request_ttl=settings.request_ttl_seconds,
+        **kept.finish_options(settings, event, instances),
         shared_failure=event.to_outcome().to_json().decode() if event.status == "failed" else None,
     )
-    ending: Ending = (yield from ask(command, replica="awaited")).decode()
-    return ending
+    ending, is_crowded, _ = (yield from ask(command, replica="awaited")).decode().partition("!")
+    if is_crowded:
+        with suppress(UnavailableError):  # The job has ended all the same.
+            yield from kept.tidy(settings)
+    return cast(Ending, ending)
 
 
 def sweep(settings: Settings) -> Operation[list[str]]:

@@ -23,8 +23,8 @@ def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str
     """Returns `since` for the next beat: Redis's time at the first."""
     state = {
         "environment": worker.environment,
-        "cache_ttl": str(settings.cache_ttl_seconds),
-        "pointer_ttl": str(settings.pointer_ttl_seconds),
+        "entry_seconds": str(settings.cache_ttl_seconds),
+        "pointer_seconds": str(settings.pointer_ttl_seconds),
         "outcome_ttl": str(settings.outcome_ttl_seconds),
         "request_ttl": str(settings.request_ttl_seconds),
         "max_backlog": str(settings.max_backlog),

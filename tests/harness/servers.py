@@ -9,15 +9,11 @@ import redis
 
 from flow_assembler import Client, Event, Settings
 from flow_assembler.isolation.fork_server import _CHILD_SETTINGS
+from tests.harness import leaks
 from tests.harness.processes import LIGHT_WORKER, PROGRAM, LocalProcess, environment, free_port
 from worker.local.private_redis import server_program
 
 PREFIX = "flow-assembler"
-_PERMANENT = {
-    f"{PREFIX}:{name}"
-    for name in ("state", "submit-script", "groups", "results:assembled", "results:failed", "results:dead")
-}
-_TRANSIENT = (":job:", ":payload:", ":flight:")
 
 
 class RedisServer(LocalProcess):
@@ -48,12 +44,7 @@ class RedisServer(LocalProcess):
 
     def leaked_keys(self):
         """What should be gone once every job has ended: a job's own keys, and any that would never expire."""
-        keys = [key for key in self.redis.scan_iter(f"{PREFIX}:*", count=5000) if key not in _PERMANENT]
-        pipeline = self.redis.pipeline(transaction=False)
-        for key in keys:
-            pipeline.ttl(key)
-        lives = zip(keys, pipeline.execute(), strict=True)
-        return [key for key, ttl in lives if ttl == -1 or any(kind in key for kind in _TRANSIENT)]
+        return leaks.leaked_keys(self.redis, PREFIX)
 
 
 class Worker(LocalProcess):

@@ -8,7 +8,7 @@ import pytest
 
 from flow_assembler import Settings
 from flow_assembler.model.source import Source
-from flow_assembler.store import warm_sources
+from flow_assembler.store import cache, warm_sources
 from flow_assembler.store.connections import Connection
 from tests.harness.answers import answer_to
 from tests.harness.model_server import starter_with_model
@@ -150,8 +150,8 @@ def test_the_sources_of_runs_are_remembered_for_the_next_start(langflow_redis, a
     settings = Settings(redis_url=langflow_redis.url)
     run = Connection(settings).run
     key = eventually(lambda: run(warm_sources.recently_used(settings)).get(Source.of(code).sha256))
-    assert run(warm_sources.read_source(key, 10_000)) == code
-    assert run(warm_sources.read_source(key, 100)) is None
+    assert run(cache.read_source(key, 10_000)) == code
+    assert run(cache.read_source(key, 100)) is None
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """What the plugin mends by itself, on a real server."""
 
+import json
 import sqlite3
+import time
 import uuid
 from contextlib import closing, contextmanager
 
@@ -103,6 +105,25 @@ def test_a_flow_that_crashes_its_child_is_not_tried_in_every_pass(author, latest
         assert latest(author, flow_id) == event
     finally:
         author.call("DELETE", f"flows/{flow_id}")
+
+
+def test_a_rejection_that_may_pass_is_tried_again_ever_less_often(langflow_redis, author, latest, reconcile, tmp_path):
+    redis = langflow_redis.redis
+
+    def status_after(seconds):
+        (ledger,) = redis.keys("*:langflow:*:flows")
+        record = json.loads(redis.hget(ledger, flow_id))
+        redis.hset(ledger, flow_id, json.dumps(record | {"submitted_at": time.time() - seconds}))
+        redis.delete("nothing", *redis.keys(f"*:entry:*:{latest(author, flow_id).flow_hash}"))
+        reconcile()
+        return latest(author, flow_id).status
+
+    flow_id = author.create(chain(1, code=running(f"open({str(tmp_path / 'mounted')!r}).close()")))
+    assert author.verdict(flow_id)["status"] == "rejected"
+    reconcile()
+    assert (status_after(31), latest(author, flow_id).reason) == ("rejected", "warmup")
+    (tmp_path / "mounted").touch()
+    assert [status_after(seconds) for seconds in (31, 250)] == ["rejected", "assembled"]
 
 
 def test_with_redis_and_workers_down_langflow_goes_on_and_catches_up(langflow, langflow_redis, langflow_worker, author):

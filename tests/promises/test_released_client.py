@@ -19,3 +19,5 @@ def test_a_released_producer_and_scheduler_work_with_todays_worker(released_tree
         "loop": ["128"],
     }
     assert len(served.events()) == 4  # So each `assemble` was answered by the entry, and not by another job.
+    lasting = [key for kind in ("latest", "entry", "source") for key in served.redis.keys(f"*:{tenant}:{kind}:*")]
+    assert {served.redis.ttl(key) for key in lasting} == {-1}  # Its reads have made nothing evictable.

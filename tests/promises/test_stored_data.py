@@ -12,6 +12,7 @@ from flow_assembler import Client, Settings, flow_hash
 from flow_assembler.store import address, cache
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import TenantKeys, split_ref
+from tests.harness.processes import eventually
 from tests.harness.servers import PREFIX, Worker
 from tests.promises.releases import RECORDED, differences
 from worker.local.private_redis import private_redis
@@ -108,6 +109,7 @@ def test_todays_worker_ends_the_open_jobs_and_keeps_the_rest(client, readings, t
     # However long ago the recording was made, its group must not count as idle.
     with Worker(tmp_path, "", group_idle_seconds=CENTURY):
         events = [client.wait(job["job_id"], 120, tenant=job["tenant"]) for job in readings["open"]]
+        eventually(lambda: {server.ttl(key) for key in server.keys("*:latest:*")} == {-1})
     for expected, event in zip(readings["open"], events, strict=True):
         assert_whole(expected, event)
 

@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import dead_letters, status, streams, work, workers
+from flow_assembler.store import dead_letters, kept, status, streams, work, workers
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline
 from worker.monitoring.health import Health
@@ -41,6 +41,7 @@ class Upkeep:
                 if not self._stopped.is_set():
                     self._beat()
             self._sweep()
+            self._tidy()
             if self._next_trim.has_passed:
                 self._trim_streams()
         except UnavailableError as error:
@@ -67,6 +68,11 @@ class Upkeep:
         for job_id in self._connection.run(work.sweep(self._connection.settings)):
             self._metrics.requeued.inc()
             logger.warning("A lost job was enqueued again.", extra={"action": "job_requeued", "job_id": job_id})
+
+    def _tidy(self) -> None:
+        settings = self._connection.settings
+        if self._connection.run(kept.tidy(settings, unless_within=_INTERVAL_SECONDS / 2)):
+            self._connection.run(kept.adopt(settings))
 
     def _trim_streams(self) -> None:
         settings = self._connection.settings

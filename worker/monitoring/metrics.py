@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, multiprocess, values
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from flow_assembler.model.errors import UnavailableError
@@ -65,7 +65,7 @@ class _Gauges(Collector):
     def __init__(self, connection: Connection, health: Health) -> None:
         self._connection, self._health = connection, health
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         yield _gauge("ready", "1 if this worker is consuming.", [((), self._health.why_not_ready() is None)])
         try:
             now = self._connection.run(status.read_activity(self._connection.settings))
@@ -82,6 +82,14 @@ class _Gauges(Collector):
         yield _gauge("stream_length", "Events kept.", [((each.name,), each.length) for each in streams], "stream")
         yield _gauge("stream_backlog", "Events kept for a consumer group.", backlogs, "stream", "group")
         yield _gauge("dead_letters", "Events that a consumer group never acknowledged.", [((), now.dead_letters)])
+        limits = [((each.name,), now.backlog_limit(each, self._connection.settings)) for each in streams]
+        yield _gauge("stream_backlog_limit", "The backlog at which saves are refused.", limits, "stream")
+        held = [((holder,), size) for holder, size in now.memory.held.items()]
+        yield _gauge("memory_bytes", "Memory that Redis cannot evict.", held, "holder")
+        limit = [((), now.memory.limit)] if now.memory.limit else []
+        yield _gauge("memory_limit_bytes", "The memory that there is, if Redis has a limit.", limit)
+        meaning = "Latest graphs that were removed for want of memory."
+        yield CounterMetricFamily(f"{_NAME}graphs_evicted", meaning, now.memory.graphs_evicted)
 
 
 def _gauge(

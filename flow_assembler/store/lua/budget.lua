@@ -24,7 +24,7 @@ local function budget_passed(ref, reason, total, bytes, freed)
   local SMALL_BYTES = 256 * 1024
   local most = total > SMALL_BYTES and bytes > freed and max_memory()
   if not most then return nil end
-  local free = most * SHARE_OF_MEMORY[reason] - total
+  local free = math.min(most * SHARE_OF_MEMORY[reason], room_for_jobs(most, reason)) - total
   if free < 0 then return 'all' end
   if total <= TENANT_FACTOR * free then return nil end
   -- A tenant's first job may take all that is free, or the largest flows would never be accepted.

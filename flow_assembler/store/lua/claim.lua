@@ -27,5 +27,5 @@ redis.call('ZADD', LEASES, after(opt.lease_seconds), ref)
 
 local newest = job.flow and job.reason == 'save' and read_text(tenant_key(ref, 'newest', job.flow))
 local is_superseded = newest and newest > job.rank and string.sub(newest, 20) > string.sub(job.rank, 20)
-  or (job.reason ~= 'run' and was_dropped(ref, job))
+  or (job.reason ~= 'run' and job.dropped)
 return {redis.call('HGETALL', tenant_key(ref, 'job')), now - job.submitted, is_superseded and 1 or 0, ref}

@@ -37,10 +37,6 @@ end
 -- A rank is a job's revision and then the time of its submission, 19 digits each: a Lua number would round them.
 local RANK_LENGTH = 38
 
-local function was_dropped(ref, job)
-  return job.flow and tonumber(job.submitted) <= (tonumber(read_text(tenant_key(ref, 'dropped', job.flow)) or '') or 0)
-end
-
 -- An id as one part of a key, as keys.py encodes it.
 local function segment(name)
   return (string.gsub(name, '[^0-9A-Za-z_.~-]', function(byte) return string.format('%%%02X', string.byte(byte)) end))

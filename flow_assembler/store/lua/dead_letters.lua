@@ -11,7 +11,15 @@ local function make_dead_letter(stream, group, pending)
     local most = redis.call('HGET', STATE, 'max_backlog') or opt.max_backlog
     redis.call('XADD', DEAD, 'MAXLEN', most, '*', 'event', text, 'group', group, 'stream', stream:match('[^:]*$'),
                'id', id, 'deliveries', deliveries)
-    hold_request(segment(tostring(event.tenant)) .. ':' .. segment(job_id), 'group:' .. group)
+    local tenant = segment(tostring(event.tenant))
+    hold_request(tenant .. ':' .. segment(job_id), 'group:' .. group)
+    -- A replay will need the run's graph.
+    local name = tenant .. ':' .. tostring(event.environment) .. ':' .. tostring(event.flow_hash)
+    local record = event.reason == 'run' and load_record('entry', name)
+    if record and record.runs > 0 then
+      hold_for_run('unwatched', name, record, now_ms)
+      save_record('entry', name, record)
+    end
   end
   redis.call('XACK', stream, group, id)
   return job_id

@@ -1,26 +1,31 @@
--- Removes a flow's pointer and the entry that it names. Jobs that are still open will not bring the pointer back.
--- opt: root (the tenant's), flow
--- Returns how many of the two there were.
-local DROPPED_TTL = 24 * 3600
-
-local function key(kind)
-  return opt.root .. ':' .. kind .. ':' .. opt.flow
+-- Removes flows of one tenant with their pointers, graphs, drafts and constructed vertices. An entry stays if another
+-- flow has it too, or until the run that names it is acknowledged.
+-- opt: cache_ttl, draft_ttl, pointer_ttl, with_jobs?
+-- ARGV from 2 on: the flows
+-- Returns how many pointers and open jobs there were.
+local removed, awaited = 0, {}
+for _, name in ipairs(STREAMS) do
+  awaited[name] = milliseconds_of(oldest_awaited(stream_key(name), groups_of(stream_key(name))))
 end
 
-local state = as_table(redis.call('HGETALL', STATE))
-if tonumber(state.queued_bytes or 0) > 0 then
-  -- Submissions are timed by this clock, so those that follow come out later.
-  local at = string.format('%.0f', math.max(now, tonumber(state.clock or 0)))
-  redis.call('HSET', STATE, 'clock', at)
-  redis.call('SET', key('dropped'), at, 'EX', DROPPED_TTL)
+local function drop(flow)
+  local changed = {}
+  if not load_record('flow', flow) then adopt(flow) end
+  local record = flow_record(flow)
+  for _, role in ipairs({'pointers', 'drafts'}) do
+    for _, name in ipairs(record[role]) do
+      for kind, oldest in pairs(awaited) do
+        if tonumber(redis.call('ZSCORE', runs_key(kind), name) or math.huge) < oldest then release_run(kind, name) end
+      end
+      changed[name] = entry_record(name)
+      changed[name].is_loose = nil
+    end
+  end
+  replace_instances(flow, '', true)
+  return forget_flow(flow, changed) and 1 or 0
 end
 
-local is_json, event = pcall(cjson.decode, (read_text(key('latest')) or ''):sub(RANK_LENGTH + 1))
-local entry = is_json and type(event) == 'table' and type(event.flow_hash) == 'string'
-  and opt.root .. ':entry:' .. tostring(event.environment) .. ':' .. event.flow_hash
-local good = read_pointer(key('assembled'))
-if good and good.is_assembled then
-  redis.call('DEL', opt.root .. ':entry:' .. good.event.environment .. ':' .. good.event.flow_hash)
+for i = 2, #ARGV do
+  removed = removed + drop(ARGV[i]) + (opt.with_jobs and drop_jobs(ARGV[i]) or 0)
 end
-redis.call('DEL', key('newest'), key('fetched'), key('assembled'))
-return redis.call('DEL', key('latest'), entry or key('latest'))
+return removed

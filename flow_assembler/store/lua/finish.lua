@@ -1,8 +1,9 @@
 -- Ends a job: event, cache entry, outcome, pointer and notification at once. Only the first call finds the
 -- record, so a job that ran twice publishes once.
--- opt: ref, token, stream?, stream_length, cache_ttl, outcome_ttl, pointer_ttl, request_ttl, shared_failure?
+-- opt: ref, token, stream?, stream_length, outcome_ttl, fault_ttl, those of kept.lives, shared_failure?,
+--      entry? (`<environment>:<hash>`, if the event names one), is_hit?, may_pass?, instances? (see flows.lua)
 -- ARGV: 2 the event, 3 the Celery message for `notify`, then keys and values to cache
--- Returns 'ended', 'not-notified' or 'gone'.
+-- Returns 'ended', 'not-notified', 'gone' or 'again'. A '!' at the end asks the caller to run tidy.lua.
 local ref, event = opt.ref, ARGV[2]
 local job = read_job(ref)
 if not job or job.token ~= opt.token then return 'gone' end
@@ -10,11 +11,33 @@ if not job or job.token ~= opt.token then return 'gone' end
 local has_failed = opt.shared_failure ~= nil
 if has_failed and job.state ~= 'running' then return 'gone' end
 
--- Within one revision a verdict outranks a failure, and otherwise the later submission wins.
-local revision = job.rank:sub(1, 19)
+local entry = opt.entry and tenant_of(ref) .. ':' .. opt.entry
+local ended = {entry = entry, record = entry and load_record('entry', entry), is_new = not opt.is_hit,
+               may_pass = opt.may_pass}
+-- The entry that the job found may have been evicted since, and no pointer or run is to name a graph that is gone.
+local is_kept = ended.record and ended.record.bytes and redis.call('EXISTS', tenant_key(entry, 'entry')) == 1
+if entry and opt.is_hit and (job.flow or job.reason == 'run') and not (is_kept or is_whole(entry)) then
+  if job.state == 'running' then
+    release_followers(ref, job)
+    redis.call('HINCRBY', tenant_key(ref, 'job'), 'attempts', -1)
+    enqueue(ref, job, true)
+  end
+  return 'again'
+end
+
+-- Within one revision a verdict outranks a failure, and a graph outranks a fault that may pass, if all else is equal.
+-- Otherwise the later submission wins.
+local revision, is_assembled = job.rank:sub(1, 19), opt.stream == 'assembled'
+local flow = job.flow and tenant_of(ref) .. ':' .. job.flow
 local function outranks(other)
   if not other then return true end
-  if other.revision == revision and (other.event.status == 'failed') ~= has_failed then return not has_failed end
+  if other.revision == revision then
+    if (other.event.status == 'failed') ~= has_failed then return not has_failed end
+    if entry and entry_named(flow, other.event) == entry then
+      if opt.may_pass and other.is_assembled then return false end
+      if is_assembled and may_pass(other.text) then return true end
+    end
+  end
   return job.rank > other.rank
 end
 
@@ -26,47 +49,51 @@ local function is_forbidden(verdict)
 end
 
 -- While a flow's latest verdict is bad, `assembled` keeps the newest good one of an earlier revision, for runs by id.
+-- Returns both pointers as they stand afterwards, and whether this job is the latest.
 local function move_pointers()
-  local latest_key, good_key = tenant_key(ref, 'latest', job.flow), tenant_key(ref, 'assembled', job.flow)
+  local latest_key, good_key = tenant_key(flow, 'latest'), tenant_key(flow, 'assembled')
   local latest, good = read_pointer(latest_key), read_pointer(good_key)
-  local is_latest, is_assembled = outranks(latest), opt.stream == 'assembled'
-  if is_latest then redis.call('SET', latest_key, job.rank .. event, 'EX', opt.pointer_ttl) end
+  local own, new_good, is_latest = {text = job.rank .. event, entry = entry}, good, outranks(latest)
 
   if is_latest and (is_assembled or is_forbidden(cjson.decode(event))) then
-    redis.call('DEL', good_key)
+    new_good = nil
   elseif is_latest and latest and latest.is_assembled and latest.revision < revision then
-    redis.call('SET', good_key, latest.text, 'EX', opt.pointer_ttl)
+    new_good = latest
   elseif not (is_latest or latest.is_assembled or is_forbidden(latest.event)) and outranks(good) then
     if is_assembled and revision < latest.revision then
-      redis.call('SET', good_key, job.rank .. event, 'EX', opt.pointer_ttl)
+      new_good = own
     elseif good and good.revision == revision then
-      redis.call('DEL', good_key)
+      new_good = nil
     end
   end
+
+  if is_latest then redis.call('SET', latest_key, own.text) else redis.call('PERSIST', latest_key) end
+  if new_good then
+    redis.call('SET', good_key, new_good.text)
+  elseif good then
+    redis.call('DEL', good_key)
+  end
+  redis.call('ZADD', FLOWS, due_in(opt.pointer_ttl), flow)
+  return {latest = is_latest and own or latest, assembled = new_good}, is_latest
 end
 
 -- This goes first: it is the one write that a key of the wrong type could stop.
-if opt.stream then
-  redis.call('XADD', stream_key(opt.stream), '*', 'event', event)
-  trim(stream_key(opt.stream), opt.stream_length, 10)
-end
+local event_at = opt.stream and milliseconds_of(redis.call('XADD', stream_key(opt.stream), '*', 'event', event))
+if opt.stream then trim(stream_key(opt.stream), opt.stream_length, 10) end
 
-for i = 4, #ARGV, 2 do
-  -- Most sources are there already, and writing them again would fill the append-only file.
-  if read_text(ARGV[i]) == ARGV[i + 1] then
-    redis.call('EXPIRE', ARGV[i], opt.cache_ttl)
-  else
-    redis.call('SET', ARGV[i], ARGV[i + 1], 'EX', opt.cache_ttl)
-  end
+local written = #event + write_results(ref, 4, job.dropped)
+ended.run_at = job.reason == 'run' and event_at
+local changed = entry and {[entry] = keep_results(job, ended)} or {}
+if opt.stream and flow and not job.dropped then
+  local pointers, is_latest = move_pointers()
+  keep_flow(flow, pointers, entry, changed)
+  if opt.instances then replace_instances(flow, opt.instances, is_latest) end
+elseif entry and changed[entry] then
+  if job.known_hash then redis.call('ZREM', WANTED, entry .. ' ' .. ref) end
+  place(entry, changed[entry])
 end
-
-if opt.stream and job.flow and not was_dropped(ref, job) then move_pointers() end
-
-if job.has_request then
-  redis.call('EXPIRE', tenant_key(ref, 'request'), opt.request_ttl)
-  -- No consumer group's acknowledgement may take the request from the Celery task.
-  if job.notify_queue then hold_request(ref, 'notify') end
-end
+if job.has_request then keep_request(ref, job, event_at) end
+local mark = redis.call('HINCRBY', STATE, 'headroom', -written) < 0 and '!' or ''
 
 local outcome = tenant_key(ref, 'outcome')
 close_job(ref, job, opt.shared_failure)
@@ -75,6 +102,6 @@ redis.call('RPUSH', outcome, event)
 redis.call('EXPIRE', outcome, opt.outcome_ttl)
 
 if opt.stream and job.notify_queue and type(redis.pcall('LPUSH', job.notify_queue, ARGV[3])) ~= 'number' then
-  return 'not-notified'
+  return 'not-notified' .. mark
 end
-return 'ended'
+return 'ended' .. mark

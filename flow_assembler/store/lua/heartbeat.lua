@@ -20,6 +20,8 @@ if is_newest then
   for field, value in pairs(opt.state) do
     if redis.call('HGET', STATE, field) ~= value then redis.call('HSET', STATE, field, value) end
   end
+  -- A client of release 0.1 would give these TTLs to the pointers and graphs that it reads.
+  redis.call('HDEL', STATE, 'cache_ttl', 'pointer_ttl')
   if read_text(P .. 'submit-script') ~= ARGV[2] then redis.call('SET', P .. 'submit-script', ARGV[2]) end
 end
 return string.format('%.0f', since)

@@ -12,3 +12,8 @@ local function read_pointer(key)
     and type(event.environment) == 'string'
   return {text = text, rank = rank, revision = rank:sub(1, 19), event = event, is_assembled = is_assembled}
 end
+
+-- Whether an event's JSON has a diagnostic that may pass. Inside a string, the quotes would be escaped.
+local function may_pass(text)
+  return text:find('"may_pass":true', 1, true) ~= nil
+end

@@ -1,7 +1,8 @@
 -- Tells how some flows stand, in a few bytes each. It renews nothing.
 -- ARGV from 2 on, for each flow: the tenant's root, the key of its pointer, and the id of its last job, or ''
 -- Returns for each flow {the pointer's revision, its environment, whether its entry is missing, whether it names one,
--- whether that job is open, the environment in which that job failed}, with false for what is not there.
+-- whether that job is open, the environment in which that job failed, whether its verdict may pass}, with false for
+-- what is not there.
 local function decoded(text)
   local is_json, event = pcall(cjson.decode, text)
   return is_json and type(event) == 'table' and event
@@ -21,6 +22,7 @@ for i = 2, #ARGV, 3 do
     entry and 1,
     redis.call('EXISTS', root .. ':job:' .. job_id) == 1,
     ending and ending.status == 'failed' and tostring(ending.environment),
+    event and may_pass(pointer),
   })
 end
 return standings

@@ -1,5 +1,5 @@
 -- Reads the workers, the queues and the streams at one instant.
--- Returns {{environment, max_backlog}, open jobs outside the queues, workers, queues, streams, dead letters}.
+-- Returns {{environment, max_backlog}, open jobs outside the queues, workers, queues, streams, dead letters, memory}.
 local workers, queues, streams = {}, {}, {}
 for _, worker in ipairs(redis.call('HVALS', P .. 'workers')) do
   if cjson.decode(worker).expires >= now then table.insert(workers, worker) end
@@ -13,7 +13,11 @@ for i, name in ipairs(STREAMS) do
   for j, group in ipairs(groups_of(stream)) do
     groups[j] = {group.name, group.consumers, group.pending, backlog(stream, group)}
   end
-  streams[i] = {name, redis.call('XLEN', stream), groups}
+  streams[i] = {name, redis.call('XLEN', stream), groups, redis.call('HGET', STATE, 'fits:' .. name)}
 end
 local state = redis.call('HMGET', STATE, 'environment', 'max_backlog')
-return {state, redis.call('ZCARD', LEASES), workers, queues, streams, redis.call('XLEN', stream_key('dead'))}
+local memory = {
+  redis.call('HMGET', P .. 'kept', 'bytes:graphs', 'bytes:pointers', 'bytes:requests'),
+  redis.call('HMGET', STATE, 'queued_bytes', 'bytes:assembled', 'bytes:failed', 'bytes:dead', 'memory_limit', 'graphs_evicted'),
+}
+return {state, redis.call('ZCARD', LEASES), workers, queues, streams, redis.call('XLEN', stream_key('dead')), memory}

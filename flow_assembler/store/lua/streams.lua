@@ -40,8 +40,25 @@ end
 -- Keeps a job's request for a reader that is not waiting for the event in a consumer group.
 local function hold_request(ref, holder)
   local milliseconds = redis.call('PTTL', tenant_key(ref, 'request'))
+  if milliseconds == -1 then milliseconds = (redis.call('HGET', STATE, 'request_ttl') or 24 * 3600) * 1000 end
   if milliseconds > 0 then
     redis.call('SADD', tenant_key(ref, 'holders'), holder)
     redis.call('PEXPIRE', tenant_key(ref, 'holders'), milliseconds)
   end
+end
+
+local function milliseconds_of(id)
+  return id and tonumber(string.match(id, '^%d+')) or math.huge
+end
+
+-- The id of the oldest entry that one of the groups has yet to acknowledge.
+local function oldest_awaited(stream, groups)
+  local oldest
+  for _, group in ipairs(groups) do
+    local unread = not group.oldest_pending
+      and redis.call('XRANGE', stream, '(' .. group['last-delivered-id'], '+', 'COUNT', 1)[1]
+    local id = group.oldest_pending or unread and unread[1]
+    if milliseconds_of(id) < milliseconds_of(oldest) then oldest = id end
+  end
+  return oldest
 end

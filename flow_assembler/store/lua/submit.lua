@@ -44,9 +44,10 @@ end
 local state = as_table(redis.call('HGETALL', STATE))
 local max_backlog = opt.max_backlog or tonumber(state.max_backlog)
 for _, name in ipairs(opt.reason ~= 'run' and max_backlog and STREAMS or {}) do
-  local stream = stream_key(name)
-  for _, group in ipairs(redis.call('XLEN', stream) >= max_backlog and groups_of(stream) or {}) do
-    if backlog(stream, group) >= max_backlog then return refuse('backlog', group.name, max_backlog) end
+  local stream, fitting = stream_key(name), tonumber(state['fits:' .. name] or 0)  -- Large events fill it sooner.
+  local limit = fitting > 0 and math.min(fitting, max_backlog) or max_backlog
+  for _, group in ipairs(redis.call('XLEN', stream) >= limit and groups_of(stream) or {}) do
+    if backlog(stream, group) >= limit then return refuse('backlog', group.name, limit) end
   end
 end
 
@@ -55,7 +56,7 @@ local max_request_bytes = opt.max_request_bytes or tonumber(state.max_request_by
 if max_request_bytes and request_bytes > max_request_bytes then return refuse('request', max_request_bytes) end
 
 local flow = opt.flow_id and segment(opt.flow_id)
-local revision, known = opt.revision, {}
+local revision, known, wanted = opt.revision, {}, nil
 if opt.by_id then
   local key = tenant_key(ref, 'latest', flow)
   local latest = read_pointer(key)
@@ -65,12 +66,11 @@ if opt.by_id then
   if not pointer then return refuse('unknown-flow', 'not-assembled') end
   if pointer.revision < padded(revision or '') then return refuse('unknown-flow', 'older') end
   revision, known = pointer.revision, pointer.event
-  local entry = tenant_key(ref, 'entry', known.environment .. ':' .. known.flow_hash)
-  if redis.call('EXISTS', entry) == 0 then return refuse('unknown-flow', 'evicted') end
-  if state.cache_ttl and state.pointer_ttl then
-    redis.call('EXPIRE', entry, state.cache_ttl)
-    redis.call('EXPIRE', key, state.pointer_ttl)
-    redis.call('EXPIRE', tenant_key(ref, 'latest', flow), state.pointer_ttl)
+  wanted = tenant_of(ref) .. ':' .. known.environment .. ':' .. known.flow_hash
+  if redis.call('EXISTS', tenant_key(wanted, 'entry')) == 0 then return refuse('unknown-flow', 'evicted') end
+  if state.entry_seconds then
+    redis.call('ZADD', GRAPHS, 'XX', due_in(state.entry_seconds), wanted)
+    redis.call('ZADD', FLOWS, 'XX', due_in(state.pointer_seconds), tenant_of(ref) .. ':' .. flow)
   end
 end
 
@@ -123,5 +123,6 @@ if outdated then supersede(outdated_ref, outdated) end
 redis.call('HSET', STATE, 'clock', submitted, 'queued_bytes', queued_bytes)
 redis.call('PERSIST', payload)
 redis.call('PERSIST', request)
+if wanted then redis.call('ZADD', WANTED, 0, wanted .. ' ' .. ref) end
 if is_newest then redis.call('SET', newest_key, job.rank, 'EX', NEWEST_TTL) end
 return {'accepted'}

@@ -7,6 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.celery_fixtures import *  # noqa: F403
+from tests.harness.commands import call
 from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import chain, running
@@ -106,3 +107,18 @@ def test_without_redis_a_worker_is_live_and_not_ready(celery_setup, worker):
     assert metrics(worker)["redis_up",] == 0
     celery_setup.broker.restart()
     eventually(lambda: probes(worker) == (200, 200))
+
+
+def test_status_and_the_metrics_say_what_holds_the_memory(server, start_worker):
+    client, worker = server.client(), start_worker(redis_memory_bytes=400_000)
+    for number in range(5):
+        ended(client, chain(1, str(number) * 10_000), "team-a", flow_id=str(number))
+    next(client.results("stopped", timeout=0))
+    ended(client, chain(1), "team-a", reason="run", request="x" * 250_000)
+    eventually(lambda: metrics(worker)["graphs_evicted_total",] == 5)
+    found = metrics(worker)
+    held = {key[1]: size for key, size in found.items() if key[0] == "memory_bytes"}
+    assert (max(held, key=held.get), found["memory_limit_bytes",]) == ("requests", 400_000)
+    shown = " ".join(call("status", redis_url=server.url).stdout.split())
+    expected = ("Kept requests 2", "5 latest graphs evicted", "Most 'team-a'", "the largest part is requests")
+    assert [each for each in expected if each not in shown] == []

@@ -1,6 +1,6 @@
 """`status`: what an operator asks first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from rich.filesize import decimal
@@ -17,7 +17,7 @@ from worker.cli.output.terminal import count, line
 
 
 def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
-    """Show the workers, the queues, the consumers' lag and the cache."""
+    """Show the workers, the queues, the consumers' lag and what holds Redis's memory."""
     settings = load_settings(redis_url=redis_url)
     server = None
     with connected(settings) as connection:
@@ -26,7 +26,7 @@ def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
         with suppress(RedisRefusedError):
             server = connection.run(read_server())
     warnings = [*(server.warnings if server else ["INFO is forbidden, so Redis's settings are unchecked."])]
-    warnings += _warnings(now, settings)
+    warnings += [*_warnings(now, settings), *now.memory.warnings]
     if flows.stale and now.workers:
         warnings.append(
             f"The verdict on {count(flows.stale, 'flow')} is stale: no live worker has the packages and policy that "
@@ -43,10 +43,23 @@ def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
     terminal.out.print(
         line(("Jobs   ", "bold"), f"{now.jobs_in_progress:,} in progress, {count(now.dead_letters, 'dead letter')}")
     )
+    evicted = (
+        f"; {count(now.memory.graphs_evicted, 'latest graph')} evicted so far" if now.memory.graphs_evicted else ""
+    )
+    terminal.out.print(line(("Kept   ", "bold"), _sizes(now.memory.held) + evicted))
+    terminal.out.print(line(("Keys   ", "bold"), _sizes(cache.bytes_by_kind)))
+    terminal.out.print(
+        line(("Most   ", "bold"), _sizes({repr(name): size for name, size in cache.largest_tenants.items()}))
+    )
     for table in _tables(now):
         terminal.out.print("", table)
     for warning in warnings:
         terminal.out.print(line(("warning", "bold yellow"), f": {warning}"))
+
+
+def _sizes(sizes: Mapping[str, int]) -> str:
+    largest_first = sorted(sizes.items(), key=lambda item: -item[1])
+    return ", ".join(f"{name} {decimal(size)}" for name, size in largest_first if size) or "nothing"
 
 
 def _facts(server: Server) -> str:
@@ -71,7 +84,7 @@ def _warnings(now: Activity, settings: Settings) -> Iterator[str]:
         yield f"{count(now.dead_letters, 'event')} went unacknowledged. See `flow-assembler dead-letters`."
     for stream in now.streams:
         for group in stream.groups:
-            if group.backlog >= (limit := settings.if_set("max_backlog") or now.max_backlog or settings.max_backlog):
+            if group.backlog >= (limit := now.backlog_limit(stream, settings)):
                 yield f"The group {group.name!r} is {limit:,} or more events behind: saves and warm-ups are refused."
 
 
