@@ -25,10 +25,11 @@ _ORJSON_DEPTH = 254
 # In a wrapped flow the object with `nodes` stands at this depth, so a group's is given the same room.
 _FLOW_DEPTH = 2
 _DEEPEST_PARSED = 1024
+_SMALLEST_COMPONENT_BYTES = 2000  # Less JSON than this many components make is quickly parsed and then counted.
 _CHUNK = 256 * 1024
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b",[{"))
 _ALL_BUT_MARKS_AND_QUOTES = _ALL_BUT_MARKS.replace(b'"', b"")
-# A key that stands once in each component or group, and one that stands at most twice in each edge.
+# Keys that tell which parts the many values belong to. Each stands once or twice in such a part.
 _TELLING_KEYS = {"max_vertices": b'"template"', "max_edges": b'"targetHandle"'}
 _NEXT_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|(?!"flow"\s*+:\s*+\{)"(?:[^"\\]++|\\.)*+")*+("flow"\s*+:\s*+\{|.)')
 
@@ -43,8 +44,16 @@ def enforce(setting: str, amount: int, settings: Settings) -> None:
         raise exceeded(setting, settings)
 
 
+def enforce_before_parsing(data: bytes, settings: Settings) -> None:
+    # The editor gives each component this type. With one list of edges, all of them are one flow's.
+    could_be_too_many = len(data) > settings.max_vertices * _SMALLEST_COMPONENT_BYTES
+    if could_be_too_many and data.count(b'"genericNode"') > settings.max_vertices and data.count(b'"edges"') == 1:
+        raise exceeded("max_vertices", settings)
+    enforce_json_values(data, settings)
+
+
 def enforce_json_values(data: bytes, settings: Settings) -> None:
-    """Before parsing, since a value of three bytes takes a hundred as an object.
+    """A value of three bytes takes a hundred once it is parsed.
 
     Each value but the first follows a comma or an opening bracket, so those marks are counted.
     """

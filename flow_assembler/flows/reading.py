@@ -95,7 +95,7 @@ def _decode(data: bytes, encoding: str) -> str:
 
 
 def _load(data: bytes, settings: Settings) -> Any:
-    limits.enforce_json_values(data, settings)
+    limits.enforce_before_parsing(data, settings)
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError as error:  # Its one exception; only the message tells the causes apart.

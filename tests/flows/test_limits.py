@@ -9,6 +9,7 @@ import pytest
 
 from flow_assembler.assembly import assemble
 from flow_assembler.flows import limits
+from flow_assembler.flows.files import read_flows
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.graph import Graph
 from flow_assembler.settings import MIB, Settings
@@ -98,8 +99,8 @@ def write_zip(files, mebibytes):
         ("MAX_EDGES", write_json(lambda: flow([node("a")], [edge("a", "a")] * 50_001))),
         ("MAX_GROUP_DEPTH", write_json(lambda: nested_groups(33))),
         ("MAX_GROUP_DEPTH", lambda path: path.write_text(as_text(320))),
-        ("MAX_JSON_VALUES", lambda path: path.write_text(table(15_800_000))),
-        pytest.param("MAX_VERTICES", lambda path: path.write_text(copies(100_000)), marks=pytest.mark.long),
+        ("MAX_JSON_VALUES", lambda path: path.write_text(table(6_000_000))),
+        ("MAX_VERTICES", lambda path: path.write_text(copies(100_000))),
         ("MAX_JSON_DEPTH", write_json(lambda: chain(1, nested_lists(200)))),
         ("MAX_JSON_DEPTH", lambda path: path.write_text("[" * 1_000_000 + "]" * 1_000_000)),
         ("MAX_ZIP_FILES", write_zip(5_001, 0)),
@@ -170,6 +171,12 @@ def test_nested_groups_are_refused_in_their_own_name_at_any_depth(depth):
     for saved in (as_text(depth), nested_groups(depth)):
         (found,) = assemble(saved, instantiate=False).diagnostics
         assert "MAX_GROUP_DEPTH" in found.hint
+
+
+def test_the_components_of_several_flows_in_one_file_are_not_added_up(tmp_path):
+    (tmp_path / "all.json").write_text(json.dumps([chain(2, "x" * 9000)] * 3))
+    found = list(read_flows([tmp_path / "all.json"], settings=Settings(max_vertices=2)))
+    assert [each.canonical is not None for each in found] == [True] * 3
 
 
 def test_a_deep_value_inside_groups_is_not_blamed_on_them():

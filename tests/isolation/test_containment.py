@@ -69,6 +69,8 @@ def test_a_tenant_never_gets_a_child_that_ran_anothers_code(client):
         outputs = [Output(name="out", method="join")]
         inputs = [MessageTextInput(name=getattr(sys, "left_behind", "nothing"))]
     """
+    for name in "ab":  # As saves, since a run request may go to the spare process.
+        ended(client, with_culprit(looking), name)
     seen = [client.assemble(with_culprit(looking), tenant=name).graph.vertex("Culprit-1") for name in "ab"]
     assert [vertex.component.inputs for vertex in seen] == [["A"], ["nothing"]]
 
