@@ -144,6 +144,7 @@ def _answers(user, flow_id):
 def _builds(server):
     given, result = server.folder / "starters.json", server.folder / "builds.json"
     given.write_text(json.dumps({name: bytes(data).decode() for name, data in starter_flows().items()}))
+    server.admin.http.timeout = 900
     server.execute(_TIME_BUILDS.format(flows=str(given), result=str(result)))
     return json.loads(result.read_text())
 
