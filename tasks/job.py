@@ -31,6 +31,7 @@ class _Result:
     instances: Collection[str] = ()
     environment: str | None = None  # If it is not this worker's.
     shared: int = 0
+    is_repair: bool = False  # Redis has an entry that cannot be read, so its sources may be damaged.
 
 
 def run_job(slot: Slot, ref: str, lane: str) -> None:
@@ -94,16 +95,16 @@ def _read(slot: Slot, job: work.Job) -> CanonicalFlow:
 
 def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) -> _Result | None:
     settings, run = slot.settings, slot.connection.run
-    hit = run(cache.read_outcome(settings, job.tenant, flow.hash, slot.environment))
-    if not hit:
-        role = run(work.lead(settings, job, slot.environment, flow.hash))
-        if role == "follow":
-            return None
-        if role == "look":
-            hit = run(cache.read_outcome(settings, job.tenant, flow.hash, slot.environment))
+    role = run(work.lead(settings, job, slot.environment, flow.hash))
+    has_entry = role == "look"
+    if has_entry:
+        if hit := run(cache.read_outcome(settings, job.tenant, flow.hash, slot.environment)):
+            watch.lap("cache")
+            return _Result(hit)
+        role = run(work.lead(settings, job, slot.environment, flow.hash, has_looked=True))
+    if role == "follow":
+        return None
     watch.lap("cache")
-    if hit:
-        return _Result(hit)
 
     instantiator = ReusingInstantiator(slot, job)
     outcome = assemble_canonical(flow, settings, instantiator, watch)
@@ -112,7 +113,9 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
         to_cache |= cache.outcome_values(job.keys, slot.environment, outcome)
     watch.lap("serialize")
     counts = instantiator.instantiated, instantiator.reused
-    return _Result(outcome, to_cache, *counts, instances=instantiator.digests, shared=instantiator.shared)
+    return _Result(
+        outcome, to_cache, *counts, instances=instantiator.digests, shared=instantiator.shared, is_repair=has_entry
+    )
 
 
 def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:
@@ -121,7 +124,9 @@ def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) ->
 
 def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> None:
     event = _event(job, result, result.environment or slot.environment, watch)
-    ending = slot.connection.run(work.finish(slot.settings, job, event, result.to_cache, result.instances))
+    ending = slot.connection.run(
+        work.finish(slot.settings, job, event, result.to_cache, result.instances, in_full=result.is_repair)
+    )
     context = {name: getattr(event, name) for name in ("job_id", "flow_hash", "flow_id", "tenant", "reason")}
     if ending == "again":  # Its entry was evicted meanwhile, so it is back in its queue.
         return

@@ -12,7 +12,7 @@ from flow_assembler.client.blocking import (
 )
 from flow_assembler.client.delivery import Claim, Delivery
 from flow_assembler.client.inventory import Inventory, Selection
-from flow_assembler.client.lookup import look_up_or_assemble
+from flow_assembler.client.lookup import Memory, look_up_or_assemble
 from flow_assembler.flows.reading import Flow
 from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
 from flow_assembler.model.summary import FlowSummary
@@ -29,6 +29,7 @@ class AsyncClient:
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self.settings = client_settings(redis_url, settings)
+        self._memory = Memory(self.settings)
         self._connection = AsyncConnection(self.settings)
         self._for_threads = Connection(self.settings)  # It connects only if a delivery is kept by `extending`.
 
@@ -86,11 +87,20 @@ class AsyncClient:
         timeout: float | None = DEFAULT_TIMEOUT_SECONDS,
         tenant: Tenant = None,
     ) -> Outcome:
-        return await self._connection.run(look_up_or_assemble(self.settings, flow, tenant, flow_id, revision, timeout))
+        return await self._connection.run(
+            look_up_or_assemble(self.settings, self._memory, flow, tenant, flow_id, revision, timeout)
+        )
 
     async def get(self, flow_hash: str, environment: str | None = None, *, tenant: Tenant = None) -> Outcome | None:
         return await self._connection.run(
-            cache.read_outcome(self.settings, tenant, flow_hash, environment, stale_too=environment is not None)
+            cache.read_outcome(
+                self.settings,
+                tenant,
+                flow_hash,
+                environment,
+                stale_too=environment is not None,
+                known=self._memory.sources,
+            )
         )
 
     async def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from flow_assembler.client.delivery import Claim, Delivery
 from flow_assembler.client.inventory import Inventory, Selection
-from flow_assembler.client.lookup import look_up_or_assemble
+from flow_assembler.client.lookup import Memory, look_up_or_assemble
 from flow_assembler.flows.reading import Flow
 from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
 from flow_assembler.model.summary import FlowSummary
@@ -34,6 +34,7 @@ class Client:
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self.settings = client_settings(redis_url, settings)
+        self._memory = Memory(self.settings)
         self._connection = Connection(self.settings)
 
     def __enter__(self) -> Self:
@@ -96,12 +97,21 @@ class Client:
         tenant: Tenant = None,
     ) -> Outcome:
         """For a run request. A hit needs no worker, and makes no job and no event."""
-        return self._connection.run(look_up_or_assemble(self.settings, flow, tenant, flow_id, revision, timeout))
+        return self._connection.run(
+            look_up_or_assemble(self.settings, self._memory, flow, tenant, flow_id, revision, timeout)
+        )
 
     def get(self, flow_hash: str, environment: str | None = None, *, tenant: Tenant = None) -> Outcome | None:
         """The cached outcome, whose TTL this renews. On None, submit the flow again."""
         return self._connection.run(
-            cache.read_outcome(self.settings, tenant, flow_hash, environment, stale_too=environment is not None)
+            cache.read_outcome(
+                self.settings,
+                tenant,
+                flow_hash,
+                environment,
+                stale_too=environment is not None,
+                known=self._memory.sources,
+            )
         )
 
     def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:

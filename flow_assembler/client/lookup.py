@@ -3,20 +3,34 @@
 from contextlib import suppress
 from functools import partial
 
-from flow_assembler.flows.canonical import canonicalize
+from flow_assembler.client.known_flows import KnownFlows
 from flow_assembler.flows.reading import Flow, to_bytes
 from flow_assembler.model.errors import FlowError, RedisFullError
 from flow_assembler.model.outcomes import Event, Outcome
 from flow_assembler.settings import Settings
 from flow_assembler.store import cache, jobs
-from flow_assembler.store.keys import Name, Tenant
+from flow_assembler.store.keys import Name, Tenant, tenant_segment
+from flow_assembler.store.known_sources import KnownSources
 from flow_assembler.store.operations import Operation, compute
 
 _TRIES = 3
 
 
+class Memory:
+    """What a client keeps from call to call. Both parts follow from bytes alone, so neither can make a hit wrong."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.flows, self.sources = KnownFlows(settings), KnownSources()
+
+
 def look_up_or_assemble(
-    settings: Settings, flow: Flow, tenant: Tenant, flow_id: Name | None, revision: int | None, timeout: float | None
+    settings: Settings,
+    memory: Memory,
+    flow: Flow,
+    tenant: Tenant,
+    flow_id: Name | None,
+    revision: int | None,
+    timeout: float | None,
 ) -> Operation[Outcome]:
     try:
         payload = yield from compute(partial(to_bytes, flow, settings))
@@ -24,22 +38,23 @@ def look_up_or_assemble(
         return Outcome.from_diagnostics([error.diagnostic])
     name = None
     with suppress(FlowError):  # The worker has the last word, since its limits may be higher than ours.
-        canonical = yield from compute(partial(canonicalize, payload, settings))
-        name = canonical.name
-        if hit := (yield from cache.read_outcome(settings, tenant, canonical.hash)):
+        flow_hash, name = yield from compute(partial(memory.flows.identify, tenant_segment(tenant), payload))
+        if hit := (yield from cache.read_outcome(settings, tenant, flow_hash, known=memory.sources)):
             return hit.named(name)
     for _ in range(_TRIES):
         job_id = yield from jobs.submit(settings, payload, tenant, flow_id=flow_id, revision=revision, reason="run")
         event = yield from jobs.wait(settings, job_id, tenant, timeout)
-        if outcome := (yield from outcome_of(settings, event)):
+        if outcome := (yield from outcome_of(settings, event, memory.sources)):
             return outcome.named(name)
     raise RedisFullError("Redis evicts the graph before it can be read. Raise `maxmemory`.")
 
 
-def outcome_of(settings: Settings, event: Event) -> Operation[Outcome | None]:
+def outcome_of(settings: Settings, event: Event, known: KnownSources | None = None) -> Operation[Outcome | None]:
     """The event's whole outcome, or None if its graph has left the cache."""
     if event.flow_hash and (event.status == "assembled" or event.diagnostics_omitted):
-        if stored := (yield from cache.read_outcome(settings, event.tenant, event.flow_hash, event.environment)):
+        if stored := (
+            yield from cache.read_outcome(settings, event.tenant, event.flow_hash, event.environment, known=known)
+        ):
             return stored.model_copy(update={"cached": event.cached})
         if event.status == "assembled":
             return None

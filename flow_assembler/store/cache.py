@@ -17,6 +17,7 @@ from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import Tenant, TenantKeys, segment, tenant_segment
+from flow_assembler.store.known_sources import KnownSources
 from flow_assembler.store.operations import Operation, ask, compute, scan, send
 from flow_assembler.version import FORMAT
 
@@ -33,10 +34,12 @@ def read_outcome(
     *,
     renew: bool = True,
     stale_too: bool = False,
+    known: KnownSources | None = None,
 ) -> Operation[Outcome | None]:
     """A hit renews the entry's life. With no environment given, the newest worker's is used.
 
     `stale_too` is for the reader of an event: it also gets a verdict that may pass, and that is too old for a hit.
+    The entry itself is always read from Redis. Sources that are `known` are not.
     """
     reply = yield from ask(
         scripts.READ_ENTRY(
@@ -47,9 +50,22 @@ def read_outcome(
             cache_ttl=settings.if_set("cache_ttl_seconds"),
             keep_ttl=not renew,
             stale_too=stale_too,
+            without_sources=known is not None,
         )
     )
-    return (yield from compute(partial(_outcome, flow_hash, *reply))) if reply else None
+    if not reply:
+        return None
+    if known is None:
+        return (yield from compute(partial(_outcome, flow_hash, {}, *reply)))
+
+    keys, digests = TenantKeys(settings.prefix, tenant), _digests_in(reply[0])
+    texts = known.recall(keys.root, digests)
+    lacking = [keys.source(digest) for digest in digests if digest not in texts]
+    packed = (yield from ask(("MGET", *lacking))) if lacking else []
+    outcome = yield from compute(partial(_outcome, flow_hash, dict.fromkeys(digests) | texts, reply[0], *packed))
+    if lacking and outcome and outcome.graph:
+        known.remember(keys.root, outcome.graph.sources)
+    return outcome
 
 
 def hashes_starting_with(settings: Settings, tenant: Tenant, start: str) -> Operation[set[str]]:
@@ -65,7 +81,7 @@ def environments_with(settings: Settings, tenant: Tenant, flow_hash: str) -> Ope
 def source_digests(entry_keys: Sequence[str]) -> Operation[list[list[str]]]:
     """For each entry, the first digests of its sources. The graphs stay in Redis."""
     heads = (yield from send(*(("GETRANGE", key, 0, _HEADER_BYTES) for key in entry_keys))) if entry_keys else []
-    return [[digest.decode() for digest in _DIGEST.findall(head.partition(_VALUE)[0])] for head in heads]
+    return list(map(_digests_in, heads))
 
 
 def read_source(key: str, longest: int) -> Operation[str | None]:
@@ -134,12 +150,18 @@ def _unseal(data: bytes) -> Any:
     return orjson.loads(value)
 
 
-def _outcome(flow_hash: str, entry: bytes, *sources: bytes) -> Outcome | None:
+def _digests_in(entry: bytes) -> list[str]:
+    end = entry.find(_VALUE)
+    return [digest.decode() for digest in _DIGEST.findall(entry, 0, len(entry) if end < 0 else end)]
+
+
+def _outcome(flow_hash: str, known: dict[str, str | None], entry: bytes, *sources: bytes) -> Outcome | None:
+    """`known` has None for a source that is among the packed `sources`, so that all keep the entry's order."""
     try:
         fields = _unseal(entry)
         if graph := fields["graph"]:
             texts = map(zlib.decompress, sources)
-            graph["sources"] = {hashlib.sha256(text).hexdigest(): text.decode() for text in texts}
+            graph["sources"] = known | {hashlib.sha256(text).hexdigest(): text.decode() for text in texts}
         outcome = Outcome.model_validate(fields | {"cached": True})
     except (ValueError, KeyError, TypeError, zlib.error):
         return None

@@ -56,7 +56,8 @@ def submit(
     target, by_id = notify_options(notify, settings), _is_by_id(flow, flow_id, reason)
     payload = b"" if by_id else (yield from compute(partial(to_bytes, cast(Flow, flow), settings)))
     job_id = job_id or uuid4().hex
-    accept = scripts.SUBMIT(
+    accept = partial(
+        scripts.SUBMIT,
         settings,
         ref=job_ref(tenant, job_id),
         reason=reason,
@@ -72,11 +73,16 @@ def submit(
     )
     # The payload stays out of the script, since Lua would copy it. NX keeps a repeat from giving it a TTL again.
     keys = TenantKeys(settings.prefix, tenant)
-    values = {keys.payload(job_id): (yield from compute(partial(payloads.pack, payload)))}
+    values = {}
     if request is not None:
         values[keys.request(job_id)] = yield from compute(partial(requests.serialize, request, settings))
-    store: list[Command] = [("SET", *pair, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS) for pair in values.items()]
-    *_, (*_, verdict) = yield from send(("MULTI",), *store, accept, ("EXEC",), replica="needed")
+    for form in ((yield from compute(partial(payloads.pack, payload))), payload):
+        values[keys.payload(job_id)] = form
+        store: list[Command] = [("SET", *pair, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS) for pair in values.items()]
+        commands = ("MULTI",), *store, accept(packed=form is not payload or None), ("EXEC",)
+        *_, (*_, verdict) = yield from send(*commands, replica="needed")
+        if verdict != [b"plain"]:
+            break
     raise_if_refused(verdict, settings, flow_id)
     return job_id
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, cast
 from uuid import uuid4
 
@@ -45,6 +45,7 @@ class Job:
     failure: Outcome | None  # The producer's refusal, or how the job that this one waited for has failed.
     known_flow: KnownFlow | None
     has_request: bool
+    payload: bytes | None = field(default=None, repr=False)  # A small one comes with the claim.
 
 
 def claim(settings: Settings, ref: str, lane: str | None = None, worker: str | None = None) -> Operation[Job | None]:
@@ -74,10 +75,13 @@ def claim(settings: Settings, ref: str, lane: str | None = None, worker: str | N
         failure=Outcome.from_json(record["failure"]) if "failure" in record else None,
         known_flow=KnownFlow(known_hash, record["known_environment"], record.get("known_name")) if known_hash else None,
         has_request="has_request" in record,
+        payload=reply[4],
     )
 
 
 def read_payload(job: Job) -> Operation[bytes | None]:
+    if job.payload is not None:
+        return job.payload
     payloads: list[bytes | None] = yield from ask(("MGET", job.keys.payload(job.id)))
     return payloads[0]
 
@@ -88,8 +92,13 @@ def renew(settings: Settings, job: Job) -> Operation[bool]:
     return bool((yield from ask(command)))
 
 
-def lead(settings: Settings, job: Job, environment: str, flow_hash: str) -> Operation[Role]:
-    flight, entry = job.keys.flight(environment, flow_hash), job.keys.entry(environment, flow_hash)
+def lead(
+    settings: Settings, job: Job, environment: str, flow_hash: str, *, has_looked: bool = False
+) -> Operation[Role]:
+    flight, entry = (
+        job.keys.flight(environment, flow_hash),
+        None if has_looked else job.keys.entry(environment, flow_hash),
+    )
     role: Role = (
         yield from ask(scripts.LEAD(settings, ref=job.ref, token=job.token, flight=flight, entry=entry))
     ).decode()
@@ -97,20 +106,29 @@ def lead(settings: Settings, job: Job, environment: str, flow_hash: str) -> Oper
 
 
 def finish(
-    settings: Settings, job: Job, event: Event, cached: Mapping[str, bytes], instances: Collection[str] = ()
+    settings: Settings,
+    job: Job,
+    event: Event,
+    cached: Mapping[str, bytes],
+    instances: Collection[str] = (),
+    *,
+    in_full: bool = False,
 ) -> Operation[Ending]:
     """`cached` holds the keys and values that go into the cache in the same step.
 
-    `instances` are the digests of all the flow's constructed vertices, the reused ones too.
+    `instances` are the digests of all the flow's constructed vertices, the reused ones too. Redis mostly has the
+    sources, so unless `in_full` is set, they are sent only if the script says that it lacks one.
     """
+    left_out = {} if in_full else _sources_worth_leaving_out(job, cached)
     serialized = event.to_json()
     command = scripts.FINISH(
         settings,
         serialized,
         celery_message(*job.notify, serialized) if job.notify else b"",
-        *(part for pair in cached.items() for part in pair),
+        *(part for pair in cached.items() if pair[0] not in left_out for part in pair),
         ref=job.ref,
         token=job.token,
+        left_out=left_out or None,
         stream=_STREAM_OF.get(event.status),
         stream_length=settings.stream_length,
         outcome_ttl=settings.outcome_ttl_seconds,
@@ -118,10 +136,19 @@ def finish(
         shared_failure=event.to_outcome().to_json().decode() if event.status == "failed" else None,
     )
     ending, is_crowded, _ = (yield from ask(command, replica="awaited")).decode().partition("!")
+    if ending == "lacking":
+        return (yield from finish(settings, job, event, cached, instances, in_full=True))
     if is_crowded:
         with suppress(UnavailableError):  # The job has ended all the same.
             yield from kept.tidy(settings)
     return cast(Ending, ending)
+
+
+def _sources_worth_leaving_out(job: Job, cached: Mapping[str, bytes]) -> dict[str, int]:
+    """Their lengths by their keys. Beside a large entry, they are not worth the risk of sending that twice."""
+    start = job.keys.source("")
+    lengths = {key: len(value) for key, value in cached.items() if key.startswith(start)}
+    return lengths if 10 * sum(lengths.values()) >= sum(map(len, cached.values())) else {}
 
 
 def sweep(settings: Settings) -> Operation[list[str]]:

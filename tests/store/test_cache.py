@@ -83,8 +83,9 @@ def test_damage_is_a_miss_that_the_next_job_mends(served, client, tenant, kind, 
     with served.binary() as redis:
         for key in keys_of(served, tenant, kind) + keys_of(served, tenant, "instance"):
             DAMAGE[damage](redis, key)
-    assert client.get(flow_hash(chain()), tenant=tenant) is None
-    mended = client.assemble(chain(), tenant=tenant)
+    with served.client() as newcomer:  # The first client has a sound copy of the source.
+        assert newcomer.get(flow_hash(chain()), tenant=tenant) is None
+        mended = newcomer.assemble(chain(), tenant=tenant)
     assert (mended.cached, mended.graph) == (False, graph)
 
 

@@ -1,6 +1,6 @@
 -- Takes the lease of the job whose turn it is in the lane, or with no lane, of the job that is named.
 -- opt: ref (from the message), lane?, token, lease_seconds, worker?
--- Returns {record, microseconds waited, is superseded, ref}, or nothing if no job waits.
+-- Returns {record, microseconds waited, is superseded, ref, a small payload}, or nothing if no job waits.
 local ref = opt.ref
 local job = read_job(ref)
 local receipt = P .. 'claim:' .. opt.token
@@ -28,4 +28,6 @@ redis.call('ZADD', LEASES, after(opt.lease_seconds), ref)
 local newest = job.flow and job.reason == 'save' and read_text(tenant_key(ref, 'newest', job.flow))
 local is_superseded = newest and newest > job.rank and string.sub(newest, 20) > string.sub(job.rank, 20)
   or (job.reason ~= 'run' and job.dropped)
-return {redis.call('HGETALL', tenant_key(ref, 'job')), now - job.submitted, is_superseded and 1 or 0, ref}
+-- Lua copies what it reads, which for a large payload costs more than a round trip.
+local payload = not is_superseded and tonumber(job.bytes) <= 128 * 1024 and read_text(tenant_key(ref, 'payload'))
+return {redis.call('HGETALL', tenant_key(ref, 'job')), now - job.submitted, is_superseded and 1 or 0, ref, payload or false}

@@ -1,15 +1,21 @@
 -- Ends a job: event, cache entry, outcome, pointer and notification at once. Only the first call finds the
 -- record, so a job that ran twice publishes once.
 -- opt: ref, token, stream?, stream_length, outcome_ttl, fault_ttl, those of kept.lives, shared_failure?,
---      entry? (`<environment>:<hash>`, if the event names one), is_hit?, may_pass?, instances? (see flows.lua)
+--      entry? (`<environment>:<hash>`, if the event names one), is_hit?, may_pass?, instances? (see flows.lua),
+--      left_out? (the length of each source that is not among the values, by its key)
 -- ARGV: 2 the event, 3 the Celery message for `notify`, then keys and values to cache
--- Returns 'ended', 'not-notified', 'gone' or 'again'. A '!' at the end asks the caller to run tidy.lua.
+-- Returns 'ended', 'not-notified', 'gone', 'again', or 'lacking' if it needs a source that was left out.
+-- A '!' at the end asks the caller to run tidy.lua.
 local ref, event = opt.ref, ARGV[2]
 local job = read_job(ref)
 if not job or job.token ~= opt.token then return 'gone' end
 -- A verdict is good however late it comes. A failure may only be due to whatever cost the worker its lease.
 local has_failed = opt.shared_failure ~= nil
 if has_failed and job.state ~= 'running' then return 'gone' end
+
+for key, length in pairs(opt.left_out or {}) do
+  if length_of(key) ~= length then return 'lacking' end
+end
 
 local entry = opt.entry and tenant_of(ref) .. ':' .. opt.entry
 local ended = {entry = entry, record = entry and load_record('entry', entry), is_new = not opt.is_hit,

@@ -1,11 +1,12 @@
 -- Single flight: the first job for a hash assembles it. The others give up their slots and are parked.
 -- A parked job keeps a lease that nobody renews, so it comes back even if the flight is evicted.
--- opt: ref, token, flight, entry
--- Returns 'follow', 'lead', or 'look' if it leads and an entry has appeared since it missed.
+-- opt: ref, token, flight, entry? (its key, unless the job has found that it cannot be read)
+-- Returns 'follow', 'lead', or 'look' if there is an entry, and so no need of a flight.
 local ref, key = opt.ref, tenant_key(opt.ref, 'job')
 local FLIGHT_TTL = 3600
-local job = read_job(ref)
-if not job or job.token ~= opt.token or job.state ~= 'running' then return 'follow' end
+if opt.entry and redis.call('EXISTS', opt.entry) == 1 then return 'look' end
+local job = redis.call('HMGET', key, 'token', 'state')
+if job[1] ~= opt.token or job[2] ~= 'running' then return 'follow' end
 
 local leader = redis.call('LINDEX', opt.flight, 0)
 local leading = leader and leader ~= ref and read_job(leader)
@@ -19,4 +20,4 @@ end
 if leader then redis.call('LSET', opt.flight, 0, ref) else redis.call('RPUSH', opt.flight, ref) end
 redis.call('EXPIRE', opt.flight, FLIGHT_TTL)
 redis.call('HSET', key, 'flight', opt.flight)
-return redis.call('EXISTS', opt.entry) == 1 and 'look' or 'lead'
+return 'lead'

@@ -1,5 +1,5 @@
 -- Reads a cache entry and its sources, and renews their life. The caller checks that they are intact.
--- opt: tenant (as in keys), flow_hash, environment?, cache_ttl?, keep_ttl?, stale_too?
+-- opt: tenant (as in keys), flow_hash, environment?, cache_ttl?, keep_ttl?, stale_too?, without_sources? (they must be there all the same)
 -- Returns {entry, source...}, or nothing.
 local SETTLED_MS = 60 * 1000
 local state = redis.call('HMGET', STATE, 'environment', 'entry_seconds')
@@ -20,9 +20,9 @@ end
 local reply, keys = {entry}, {tenant_key(name, 'entry')}
 for _, sha256 in ipairs(header.sources) do
   table.insert(keys, tenant_key(name, 'source', tostring(sha256)))
-  local source = read_text(keys[#keys])
-  if not source then return false end
-  table.insert(reply, source)
+  local source = redis.pcall(opt.without_sources and 'STRLEN' or 'GET', keys[#keys])
+  if not source or source == 0 or type(source) == 'table' then return false end
+  if not opt.without_sources then table.insert(reply, source) end
 end
 
 if opt.keep_ttl or not ttl then return reply end

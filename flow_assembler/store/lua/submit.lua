@@ -1,9 +1,10 @@
 -- Accepts a job. Its payload, and its request if it has one, were set just before, with a TTL, so a refusal or an
 -- error leaves nothing behind.
 -- opt: ref, reason, large?, flow_id?, revision?, by_id?, notify_task?, notify_queue?, notify_keyprefix?, max_backlog?,
---      max_request_bytes?, refusal?, explain?
+--      max_request_bytes?, refusal?, explain?, packed?
 -- Returns {'accepted'}, {'backlog', group, limit}, {'memory'}, {'request', limit} or {'unknown-flow', why}.
 -- With `explain`, 'memory' is followed by whose budget is spent: 'all' or 'tenant'.
+-- With `packed`, it returns {'plain'} while a worker of release 0.1 is alive, which could not read the payload.
 local ref = opt.ref
 local payload, request = tenant_key(ref, 'payload'), tenant_key(ref, 'request')
 local JOB_OVERHEAD_BYTES, NEWEST_TTL, LONGEST_NAME = 2048, 24 * 3600, 512
@@ -39,6 +40,10 @@ end
 if read_job(ref) then
   redis.call('PERSIST', payload)
   return {'accepted'}
+end
+
+for _, beat in ipairs(opt.packed and redis.call('HVALS', P .. 'workers') or {}) do
+  if beat:find('"version":"0.1.', 1, true) then return refuse('plain') end
 end
 
 local state = as_table(redis.call('HGETALL', STATE))
