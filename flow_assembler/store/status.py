@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import orjson
 
 from flow_assembler.model.base import Model
+from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings
 from flow_assembler.store import scripts
 from flow_assembler.store.keys import tenants_root
@@ -140,7 +141,7 @@ def read_cache(settings: Settings) -> Operation[CacheState]:
     counts, by_kind, by_tenant, cached_tenants = Counter[str](), Counter[str](), Counter[str](), set()
     for start in range(0, len(keys), 1000):
         batch = keys[start : start + 1000]
-        sizes = yield from send(*(("MEMORY", "USAGE", key) for key in batch))
+        sizes = yield from _sizes(batch, root)
         for key, size in zip(batch, sizes, strict=True):
             tenant, kind = key.removeprefix(root).split(":")[:2]
             counts[kind] += 1
@@ -168,6 +169,15 @@ def read_server() -> Operation[Server]:
         eviction_policy=info.get("maxmemory_policy", "unknown"),
         has_aof=info.get("aof_enabled") == "1",
     )
+
+
+def _sizes(keys: list[str], root: str) -> Operation[list[int | None]]:
+    try:
+        return (yield from send(*(("MEMORY", "USAGE", key) for key in keys)))
+    except RedisRefusedError:  # Some hosted services lack the command. Then only the cache's strings are counted.
+        strings = [key for key in keys if key.removeprefix(root).split(":")[1] in _CACHED_KINDS]
+        lengths = (yield from send(*(("STRLEN", key) for key in strings))) if strings else []
+        return list(map(dict(zip(strings, lengths, strict=True)).get, keys))
 
 
 def _consumer_group(name: bytes, consumers: int, pending: int, backlog: int) -> ConsumerGroupState:

@@ -9,7 +9,7 @@ from redis import OutOfMemoryError
 
 from flow_assembler import BacklogFullError, Event, RedisFullError, assemble
 from flow_assembler.model.diagnostics import diagnose
-from flow_assembler.store import cache, dead_letters, kept, removal, work
+from flow_assembler.store import cache, dead_letters, kept, removal, status, work
 from tests.harness import leaks
 from tests.harness.servers import RedisServer
 from tests.store.conftest import Stage
@@ -286,6 +286,18 @@ def test_large_events_are_trimmed_to_a_share_of_memory_and_an_idle_system_recove
     for _ in range(60):
         assert 0.2 * MIB < flows.redis.memory_usage(stream, samples=0) < 0.75 * MIB
         flows.end(flow_id="broken", errors=errors)
+
+
+def test_streams_keep_to_their_share_on_a_redis_without_the_memory_command(tmp_path):
+    with RedisServer(tmp_path, "--rename-command", "MEMORY", "") as server:
+        stage = Stage(server)
+        with closing(stage.client), closing(stage.connection):
+            flows = Flows(stage)
+            flows.configure(redis_memory_bytes=12 * MIB)
+            for _ in range(40):
+                flows.end(errors=[diagnose("unknown-vertex", "x" * 29_000)])
+            assert 5 < len(server.redis.xrange(flows.key("results:failed"))) < 25
+            assert flows.run(status.read_cache(flows.settings)).bytes > 40 * 29_000
 
 
 def test_a_backlog_of_large_events_refuses_saves_early_and_loses_none(flows):
