@@ -10,9 +10,10 @@ Both need FLOW_ASSEMBLER_REDIS_URL: the queue lies in the assembler's own Redis 
 import os
 import re
 import sys
+from urllib.parse import quote
 
 from celery import Celery
-from replies import call
+from replies import behind_sentinels, call
 
 from flow_assembler import Client, Event, UnavailableError
 
@@ -20,6 +21,16 @@ url = os.environ["FLOW_ASSEMBLER_REDIS_URL"]
 if url.startswith("unix:"):  # Celery has its own names for a socket and its database.
     url = re.sub(r"(?<=[?&])db=", "virtual_host=", url.replace("unix:", "redis+socket:", 1))
 app = Celery("scheduler", broker=url, include=["running"])
+if "+sentinel://" in url:  # Celery takes one URL for each Sentinel, and the rest as settings.
+    places, service, for_sentinels, options = behind_sentinels(url)
+    login = ":".join(quote(options.get(name, ""), safe="") for name in ("username", "password"))
+    app.conf.update(
+        broker_url=";".join(f"sentinel://{login}@{host}:{port}/{options.get('db', 0)}" for host, port in places),
+        broker_transport_options={"master_name": service, "sentinel_kwargs": for_sentinels},
+        broker_use_ssl=options.get("ssl")
+        and {"ssl_cert_reqs": "required"} | {name: value for name, value in options.items() if name.startswith("ssl_")},
+        broker_channel_error_retry=True,
+    )
 client = Client()
 
 

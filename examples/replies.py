@@ -7,21 +7,38 @@ A reply is `{"event": ..., "data": ...}`, as in Langflow's stream: any number of
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import redis
+from redis.connection import parse_url
 
 from flow_assembler import Client
 
 KEEP_SECONDS = 3600
 
 
+def behind_sentinels(url: str) -> tuple[list[tuple[str, int]], str, dict, dict]:
+    """A `redis+sentinel://` URL's Sentinels and service, and redis-py's options for them and for Redis."""
+    scheme, login, hosts, service, rest = re.match(r"(\w+)\+sentinel://([^/]*@)?([^/]+)/([^/?]+)(.*)", url).groups("")
+    options = parse_url(f"redis://{login}{rest}") | ({"ssl": True} if scheme == "rediss" else {})
+    for_sentinels = {name: value for name, value in options.items() if name.startswith("ssl")} | {"socket_timeout": 1}
+    for_sentinels |= {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+    places = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    return [(each.hostname, each.port or 26379) for each in places], unquote(service), for_sentinels, options
+
+
 @cache
 def connection() -> redis.Redis:
-    return redis.Redis.from_url(os.environ["FLOW_ASSEMBLER_REDIS_URL"], protocol=2, socket_timeout=None)
+    url, own = os.environ["FLOW_ASSEMBLER_REDIS_URL"], {"protocol": 2, "socket_timeout": None}
+    if "+sentinel://" not in url:
+        return redis.Redis.from_url(url, **own)
+    places, service, for_sentinels, options = behind_sentinels(url)
+    return redis.Sentinel(places, sentinel_kwargs=for_sentinels).master_for(service, **options | own)
 
 
 def send(job_id: str, event: str, data: dict) -> None:

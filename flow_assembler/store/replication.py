@@ -2,6 +2,8 @@
 
 import logging
 import re
+import threading
+import time
 from collections.abc import Generator
 from contextlib import closing, suppress
 from typing import Any
@@ -31,6 +33,8 @@ class Replication:
         self._settings, self._address = settings, address.parse(settings)
         self.is_wanted = settings.redis_wait_for_replica
         self._trusted: tuple[Place | None, Deadline] = None, Deadline(0)
+        self._asking = threading.Lock()
+        self._answer: tuple[float, Place | None] = 0, None
 
     def confirm(self, socket: Any, request: Send, info: Any, transfer_seconds: float) -> Generator[Any, Any, None]:
         """`info` answers ASK_FOR_REPLICAS. The write may need as long to reach a replica as it took to get here."""
@@ -72,12 +76,23 @@ class Replication:
         logger.warning("Jobs do not wait for a replica. %s", fault, extra={"action": "redis_unsafe"})
 
     def _is_primary(self, place: Place) -> bool:
+        """Calls that ask at the same time share one answer."""
+        asked_at = time.monotonic()
+        with self._asking:
+            if self._answer[0] < asked_at:
+                primary = self._settled_primary()
+                self._answer = time.monotonic(), primary
+            return self._answer[1] == place
+
+    def _settled_primary(self) -> Place | None:
         """Asks every Sentinel, since at first only the one that leads a failover knows of it."""
-        views = []
+        settled: list[tuple[int, Place]] = []
+        deposed: set[Place] = set()
         for sentinel in pools.sentinel_clients(self._settings):
             with suppress(exceptions.RedisError, KeyError), closing(sentinel.connection_pool):
                 view = sentinel.sentinel_masters()[self._address.service]
-                is_changing = "failover_in_progress" in view["flags"]
-                views.append((int(view["config-epoch"]), not is_changing, (view["ip"], view["port"]) == place))
-        is_being_deposed = any(is_named and not is_settled for _, is_settled, is_named in views)
-        return bool(views) and max(views)[2] and not is_being_deposed
+                if "failover_in_progress" in view["flags"]:
+                    deposed.add((view["ip"], view["port"]))
+                else:
+                    settled.append((int(view["config-epoch"]), (view["ip"], view["port"])))
+        return max(settled)[1] if settled and max(settled)[1] not in deposed else None

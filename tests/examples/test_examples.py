@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness import commands, preloaded
 from tests.harness.processes import BIN, ROOT, LocalProcess, environment, eventually
+from tests.harness.replicated import SERVICE, Sentinel
 from tests.harness.servers import RedisServer, ended
 from tests.support.builder import CODE, chain, edge, field, flow, node
 from tests.support.chats import chat_input, ending_in_chat
@@ -110,6 +111,16 @@ def test_the_celery_scheduler_answers_its_callers_over_a_socket(server, start_wo
     with LocalProcess([*command, "--concurrency", 1], tmp_path, environment(redis_url=server.url) | WITH_LFX):
         assert_callers_are_answered(server, tenant, notify=("scheduler.on_event", "scheduler"))
         assert_the_caller_prints_the_reply("celery_scheduler.py", server.url)
+
+
+@pytest.mark.long
+def test_the_celery_scheduler_and_its_caller_find_redis_through_a_sentinel(server, start_worker, tmp_path):
+    start_worker()
+    command = [BIN / "celery", "--workdir", EXAMPLES, "-A", "celery_scheduler", "worker", "--queues", "scheduler"]
+    with Sentinel(tmp_path / "sentinel", server, 1, 30_000, ["requirepass s3cret"]) as sentinel:
+        url = f"redis+sentinel://127.0.0.1:{sentinel.port}/{SERVICE}/2?sentinel_password=s3cret"
+        with LocalProcess([*command, "--concurrency", 1], tmp_path, environment(redis_url=url) | WITH_LFX):
+            assert_the_caller_prints_the_reply("celery_scheduler.py", url)
 
 
 def test_a_notify_queue_of_the_wrong_type_does_not_hold_the_job_back(served, shared_worker, client, tenant):
