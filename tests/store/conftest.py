@@ -21,8 +21,8 @@ def ref_and_lane(message):
 class Stage:
     """One test's keys, under a prefix of their own."""
 
-    def __init__(self, server):
-        self.redis, self.url, self.prefix = server.redis, server.url, uuid4().hex
+    def __init__(self, server, prefix=None):
+        self.redis, self.url, self.prefix = server.redis, server.url, prefix or uuid4().hex
         self.settings = Settings(redis_url=server.url, prefix=self.prefix)
         self.client, self.connection = Client(settings=self.settings), Connection(self.settings)
 
