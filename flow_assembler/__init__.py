@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         FlowAssemblerError,
         FlowError,
         MustPauseError,
+        NotRetriableError,
         RedisFullError,
         RedisRefusedError,
         RedisUnavailableError,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
         WaitTimeoutError,
     )
     from flow_assembler.model.graph import Edge, Graph, Vertex
+    from flow_assembler.model.job_summary import JobSummary
     from flow_assembler.model.outcomes import Event, Outcome
     from flow_assembler.model.summary import FlowSummary
     from flow_assembler.runtime.restore import restore
@@ -55,7 +57,9 @@ __all__ = [
     "FlowFile",
     "FlowSummary",
     "Graph",
+    "JobSummary",
     "MustPauseError",
+    "NotRetriableError",
     "Outcome",
     "RedisFullError",
     "RedisRefusedError",
@@ -93,6 +97,7 @@ _MODULES = {
     "Vertex": "model.graph",
     "Event": "model.outcomes",
     "Outcome": "model.outcomes",
+    "JobSummary": "model.job_summary",
     "FlowSummary": "model.summary",
     "restore": "runtime.restore",
     "Settings": "settings",

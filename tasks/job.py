@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from flow_assembler.assembly import assemble_canonical
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
+from flow_assembler.isolation.child_handle import AbandonedError
 from flow_assembler.model.diagnostics import by_severity, diagnose, shorten
 from flow_assembler.model.errors import ChildUnavailableError, FlowError, UnavailableError
 from flow_assembler.model.outcomes import Event, Outcome
@@ -35,14 +36,18 @@ class _Result:
 
 
 def run_job(slot: Slot, ref: str, lane: str) -> None:
+    job = None
     try:
         if job := slot.connection.run(work.claim(slot.settings, ref, lane, slot.worker)):
             with slot.leases.holding(job):
                 watch = Stopwatch()
                 if result := _attempt(slot, job, watch):
                     _finish(slot, job, result, watch)
+    except AbandonedError:
+        context = {"action": "job_abandoned", "job_id": job and job.id}
+        logger.info("The job was cancelled, or is another worker's now.", extra=context)
     except UnavailableError as error:
-        context = {"action": "job_deferred", "job_id": ref.partition(":")[2]}
+        context = {"action": "job_deferred", "job_id": job.id if job else ref.partition(":")[2]}
         logger.warning("The job will be enqueued again: %s", error, extra=context)
 
 
@@ -62,6 +67,8 @@ def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
         flow_hash, name = flow.hash, flow.name
         watch.lap("read")
         result = _Result(job.failure) if job.failure else _assemble(slot, job, flow, watch)
+    except AbandonedError:
+        raise
     except FlowError as error:
         result = _Result(Outcome.from_diagnostics([error.diagnostic]))
     except Exception as error:

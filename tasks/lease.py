@@ -14,6 +14,7 @@ class LeaseKeeper:
     def __init__(self, connection: Connection, on_beat: Callable[[], None]) -> None:
         self._connection, self._on_beat = connection, on_beat
         self._job: work.Job | None = None
+        self._lost: work.Job | None = None
         threading.Thread(target=self._keep, name="lease", daemon=True).start()
 
     @contextmanager
@@ -24,6 +25,10 @@ class LeaseKeeper:
         finally:
             self._job = None
 
+    def has_lost_job(self) -> bool:
+        """The running job was cancelled, or is another slot's now."""
+        return self._lost is not None and self._lost is self._job
+
     def _keep(self) -> None:
         settings = self._connection.settings
         while True:
@@ -31,4 +36,4 @@ class LeaseKeeper:
             if job := self._job:
                 self._on_beat()
                 with suppress(UnavailableError):
-                    self._connection.run(work.renew(settings, job))
+                    self._lost = None if self._connection.run(work.renew(settings, job)) else job

@@ -31,8 +31,8 @@ class Slot:
         self.note_progress = on_progress
         # Rides out a restart of Redis. After a lease's time there is no point: the job is another's by then.
         self.connection = Connection(settings, patience=max(settings.lease_seconds, settings.redis_timeout_seconds))
-        self.isolator = Isolator(fork_server, settings, observer.child_replaced)
         self.leases = LeaseKeeper(Connection(settings, patience=0), on_progress)
+        self.isolator = Isolator(fork_server, settings, observer.child_replaced, self.leases.has_lost_job)
 
 
 _current: list[Slot] = []

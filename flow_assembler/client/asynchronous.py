@@ -14,10 +14,11 @@ from flow_assembler.client.delivery import Claim, Delivery
 from flow_assembler.client.inventory import Inventory, Selection
 from flow_assembler.client.lookup import Memory, look_up_or_assemble
 from flow_assembler.flows.reading import Flow
+from flow_assembler.model.job_summary import JobState, JobSummary
 from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
 from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings
-from flow_assembler.store import cache, jobs, requests
+from flow_assembler.store import cache, job_control, jobs, requests
 from flow_assembler.store.connections import AsyncConnection, Connection
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
 from flow_assembler.store.notification import Notify
@@ -77,6 +78,23 @@ class AsyncClient:
         self, job_id: str, timeout: float | None = DEFAULT_TIMEOUT_SECONDS, *, tenant: Tenant = None
     ) -> Event:
         return await self._connection.run(jobs.wait(self.settings, job_id, tenant, timeout))
+
+    async def jobs(
+        self,
+        *,
+        tenant: Tenant = None,
+        all_tenants: bool = False,
+        state: JobState | None = None,
+        flow_id: Name | None = None,
+    ) -> list[JobSummary]:
+        listing = job_control.list_jobs(self.settings, tenant, all_tenants=all_tenants, state=state, flow_id=flow_id)
+        return await self._connection.run(listing)
+
+    async def cancel(self, job_id: str, *, tenant: Tenant = None) -> bool:
+        return await self._connection.run(job_control.cancel(self.settings, job_id, tenant))
+
+    async def retry(self, job_id: str, *, tenant: Tenant = None) -> str:
+        return await self._connection.run(job_control.retry(self.settings, job_id, tenant))
 
     async def assemble(
         self,

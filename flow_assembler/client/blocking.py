@@ -9,10 +9,11 @@ from flow_assembler.client.delivery import Claim, Delivery
 from flow_assembler.client.inventory import Inventory, Selection
 from flow_assembler.client.lookup import Memory, look_up_or_assemble
 from flow_assembler.flows.reading import Flow
+from flow_assembler.model.job_summary import JobState, JobSummary
 from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
 from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.store import cache, jobs, requests
+from flow_assembler.store import cache, job_control, jobs, requests
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
 from flow_assembler.store.notification import Notify
@@ -86,6 +87,26 @@ class Client:
     def wait(self, job_id: str, timeout: float | None = DEFAULT_TIMEOUT_SECONDS, *, tenant: Tenant = None) -> Event:
         """Blocks until the job has ended, through a restart of Redis if need be."""
         return self._connection.run(jobs.wait(self.settings, job_id, tenant, timeout))
+
+    def jobs(
+        self,
+        *,
+        tenant: Tenant = None,
+        all_tenants: bool = False,
+        state: JobState | None = None,
+        flow_id: Name | None = None,
+    ) -> list[JobSummary]:
+        """The jobs that run and wait. With `state="failed"`, those that can be retried."""
+        listing = job_control.list_jobs(self.settings, tenant, all_tenants=all_tenants, state=state, flow_id=flow_id)
+        return self._connection.run(listing)
+
+    def cancel(self, job_id: str, *, tenant: Tenant = None) -> bool:
+        """Ends a job that waits or runs as `failed`, with `job-cancelled`. False if it had ended already."""
+        return self._connection.run(job_control.cancel(self.settings, job_id, tenant))
+
+    def retry(self, job_id: str, *, tenant: Tenant = None) -> str:
+        """Submits a failed job's flow again, and returns the new job's id."""
+        return self._connection.run(job_control.retry(self.settings, job_id, tenant))
 
     def assemble(
         self,

@@ -4,7 +4,7 @@ import os
 import selectors
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +40,10 @@ class ChildDiedReadingError(ChildGoneError):
     """If that happens to one child after another, the flow is too large for them."""
 
 
+class AbandonedError(Exception):
+    """Nobody wants the constructions any more."""
+
+
 class _OverfullError(Exception):
     """The child's temporary folder is past its limit."""
 
@@ -57,9 +61,9 @@ class JobClock(AwakeClock):
 
 
 class ChildHandle:
-    def __init__(self, address: Path, settings: Settings) -> None:
+    def __init__(self, address: Path, settings: Settings, is_abandoned: Callable[[], bool] = bool) -> None:
         """Asks for the fork and does not wait for it."""
-        self._settings = settings
+        self._settings, self._is_abandoned = settings, is_abandoned
         self._control = socket.socket(socket.AF_UNIX)
         self._channel, theirs = socket.socketpair()
         self._output, their_output = os.pipe()
@@ -152,6 +156,8 @@ class ChildHandle:
     def _read_line(self, clock: JobClock, deadline: float, *, is_constructing: bool = False) -> bytes:
         measured_at = clock.now()
         while not self._lines:
+            if self._is_abandoned():
+                raise AbandonedError
             if (now := clock.now()) >= deadline:
                 raise TimeoutError
             # The child counts its files after each vertex, but a constructor that writes without end has no after.

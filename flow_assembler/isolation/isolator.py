@@ -20,7 +20,15 @@ _FORK_SERVER_RESTART_SECONDS = 5
 class Isolator:
     """Uses one child at a time. Not for use by several threads."""
 
-    def __init__(self, address: Path, settings: Settings, on_restart: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self,
+        address: Path,
+        settings: Settings,
+        on_restart: Callable[[str], None] | None = None,
+        is_abandoned: Callable[[], bool] = bool,
+    ) -> None:
+        """Once `is_abandoned` holds, `construct` ends the child and raises `AbandonedError`."""
+        self._is_abandoned = is_abandoned
         self._address, self._settings, self._on_restart = address, settings, on_restart
         self._catalog = load_catalog(settings)
         self._child: ChildHandle | None = None
@@ -53,9 +61,9 @@ class Isolator:
 
     def warm_up(self) -> None:
         with suppress(ChildGoneError):
-            self._child = self._child or ChildHandle(self._address, self._settings)
+            self._child = self._child or ChildHandle(self._address, self._settings, self._is_abandoned)
             if self._owner is not None:
-                self._spare = self._spare or ChildHandle(self._address, self._settings)
+                self._spare = self._spare or ChildHandle(self._address, self._settings, self._is_abandoned)
 
     def close(self) -> None:
         for child in filter(None, (self._child, self._spare)):
@@ -68,7 +76,7 @@ class Isolator:
         # Each try takes a new child, and the last one's death is the flow's verdict, so this is no plain retry.
         for pause in (0.0, _FORK_SERVER_RESTART_SECONDS, None):
             try:
-                self._child = self._child or ChildHandle(self._address, self._settings)
+                self._child = self._child or ChildHandle(self._address, self._settings, self._is_abandoned)
                 return dict(zip(vertex_ids, self._child.construct(request, vertex_ids, clock), strict=False))
             except BaseException as error:
                 self._replace("lost")

@@ -74,6 +74,7 @@ CODES: dict[str, Code] = {
     "component-timeout": Code("error", "The component, or the whole job, ran out of time.", no_verdict=True),
     "component-crashed": Code("error", "The component ended its process or ran out of memory.", no_verdict=True),
     "attempts-exhausted": Code("error", "Every worker that took the job died.", no_verdict=True),
+    "job-cancelled": Code("error", "The job was cancelled before it had ended.", no_verdict=True),
     "internal-error": Code("error", "The worker could not do the job, through no fault of the flow.", no_verdict=True),
 }
 

@@ -102,6 +102,12 @@ class RequestLostError(UnknownJobError):
     code = "request-lost"
 
 
+class NotRetriableError(FlowAssemblerError):
+    """The job has not failed, or no longer keeps its flow."""
+
+    code = "not-retriable"
+
+
 class UnknownFlowError(FlowAssemblerError, LookupError):
     """No assembled revision of this flow id is in the cache."""
 

@@ -83,12 +83,12 @@ def submit(
         *_, (*_, verdict) = yield from send(*commands, replica="needed")
         if verdict != [b"plain"]:
             break
-    raise_if_refused(verdict, settings, flow_id)
+    raise_if_refused(verdict, settings, f"The flow {str(flow_id)!r}")
     return job_id
 
 
-def raise_if_refused(verdict: list[Any], settings: Settings, flow_id: Name | None) -> None:
-    """`verdict` is the reply of submit.lua."""
+def raise_if_refused(verdict: list[Any], settings: Settings, flow: str) -> None:
+    """`verdict` is the reply of submit.lua, and `flow` names the flow at the start of a sentence."""
     match verdict:
         case [b"backlog", group, limit]:
             raise BacklogFullError(
@@ -97,7 +97,7 @@ def raise_if_refused(verdict: list[Any], settings: Settings, flow_id: Name | Non
                 "and `maxmemory`."
             )
         case [b"unknown-flow", why]:
-            raise UnknownFlowError(f"The flow {str(flow_id)!r} cannot be run by its id: {_WHY_UNKNOWN[why]}.")
+            raise UnknownFlowError(f"{flow} cannot be run by its id: {_WHY_UNKNOWN[why]}.")
         case [b"memory", b"tenant"]:
             raise RedisFullError(
                 f"This tenant's open jobs hold its whole share of Redis at {address.describe(settings)}, and the rest "
@@ -121,7 +121,7 @@ def wait(settings: Settings, job_id: str, tenant: Tenant, timeout: float | None)
             # A former primary knows nothing of newer jobs. It refuses this write, which changes nothing.
             _, is_open, event = yield from send(("LREM", outcome, 0, ""), *look, until=deadline)
         if not (event or is_open):
-            raise UnknownJobError(f"This tenant has no job {job_id!r}, or its outcome has expired.")
+            raise unknown_job(job_id)
         if not event and deadline.has_passed:
             raise WaitTimeoutError(f"Job {job_id} has not ended after {timeout:g} s. Is a worker serving its queue?")
         try:
@@ -131,6 +131,10 @@ def wait(settings: Settings, job_id: str, tenant: Tenant, timeout: float | None)
                 return Event.from_json(event)
         except RedisFullError:  # It counts as a write.
             yield Pause(deadline.within(0.1))
+
+
+def unknown_job(job_id: str) -> UnknownJobError:
+    return UnknownJobError(f"This tenant has no job {job_id!r}, or its outcome has expired.")
 
 
 def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event | None]:

@@ -12,6 +12,7 @@ in `lua/common.lua`. A key that is *kept* has no TTL while a flow or a run holds
     P:waiting-bytes               hash    until claimed   what each tenant's waiting jobs hold
     P:claim:<token>               string  TTL             the job that a claim got, in case its reply is lost
     P:leases                      zset    until ended     every other open job, by when it is enqueued again
+    P:failed                      zset    TTL             the failed jobs that can be retried, the oldest first
     P:workers                     hash    TTL             each worker's last heartbeat
     P:wake:<random>               list    TTL             interrupts one worker's blocking read
     P:results:assembled, :failed  stream  trimmed         events
@@ -25,6 +26,8 @@ in `lua/common.lua`. A key that is *kept* has no TTL while a flow or a run holds
     P:langflow:sources            zset    TTL             when Langflow last ran each source, by its SHA-256
     T:job:<job id>                hash    until ended     the job's record
     T:payload:<job id>            string  until ended     the flow as submitted
+    T:failed:<job id>             hash    TTL             the record of a job that has failed
+    T:failed-flow:<job id>        string  TTL             its payload
     T:parts:<token>               list    TTL             the parts that a running job offers, compressed
     T:replies:<token>             list    TTL             what helpers have made of them
     T:request:<job id>            string  kept, then TTL  what a run carries to its scheduler, as JSON
@@ -133,6 +136,9 @@ class TenantKeys:
 
     def job(self, job_id: str) -> str:
         return f"{self.root}:job:{segment(job_id, 'job_id')}"
+
+    def failed(self, job_id: str) -> str:
+        return f"{self.root}:failed:{segment(job_id, 'job_id')}"
 
     def payload(self, job_id: str) -> str:
         return f"{self.root}:payload:{segment(job_id, 'job_id')}"

@@ -42,15 +42,21 @@ def with_text(command: Command) -> Command:
     return ("EVAL", _TEXTS[command[1]], *command[2:]) if command[0] == "EVALSHA" else command
 
 
-SUBMIT = Script("submit", "queues", "ending", "room", "budget", "streams", "pointers", "kept")
+_FOR_SUBMIT = ("queues", "ending", "room", "budget", "streams", "pointers", "kept")
+_FOR_FLOWS = ("streams", "pointers", "kept", "entries", "flows")
+
+SUBMIT = Script("submit", *_FOR_SUBMIT)
+RETRY = Script("submit", *_FOR_SUBMIT, "failures", "retry")
+CANCEL = Script("cancel", "queues", "ending", "streams")
+TAKE_COUNTS = Script("take_counts")
 CLAIM = Script("claim", "queues", "turns")
 RENEW = Script("renew")
 LEAD = Script("lead")
-FINISH = Script("finish", "queues", "streams", "pointers", "kept", "entries", "flows", "results")
+FINISH = Script("finish", "queues", "room", "failures", *_FOR_FLOWS, "results")
 SWEEP = Script("sweep", "queues")
 READ_ENTRY = Script("read_entry", "kept")
 READ_LATEST = Script("read_latest", "kept")
-DROP_FLOW = Script("drop_flow", "queues", "ending", "streams", "pointers", "kept", "entries", "flows", "drop_jobs")
+DROP_FLOW = Script("drop_flow", "queues", "ending", "room", "failures", *_FOR_FLOWS, "drop_jobs")
 DROP_ENTRIES = Script("drop_entries", "kept", "entries")
 TIDY = Script("tidy", "streams", "stream_bytes", "pointers", "kept", "entries", "flows", "room")
 ADOPT = Script("adopt", "pointers", "kept", "entries", "flows")

@@ -132,6 +132,7 @@ def finish(
         stream=_STREAM_OF.get(event.status),
         stream_length=settings.stream_length,
         outcome_ttl=settings.outcome_ttl_seconds,
+        retry_ttl=settings.retry_ttl_seconds,
         **kept.finish_options(settings, event, instances),
         shared_failure=event.to_outcome().to_json().decode() if event.status == "failed" else None,
     )

@@ -13,6 +13,7 @@ from tests.tasks.test_codes import CAUSES as WORKER_CAUSES
 
 PAGE = ROOT / "docs" / "diagnostic-examples.md"
 CHILD_CODES = ("component-left-state", "sandbox-denied", "temporary-folder-full")  # Emitted in tests/isolation/.
+OPERATOR_CODES = ("job-cancelled",)  # Emitted in tests/store/test_job_control.py.
 PAIR = [node("a"), node("b")]
 # The note that says why the installed code runs comes with the warning about that code.
 ACCOMPANIED = {"replaced-code-misfits": ["component-updated"]}
@@ -20,7 +21,7 @@ MARKS = dict.fromkeys(["component-updated", "replaced-code-misfits"], substituti
 
 
 def test_every_code_has_a_test_that_emits_it():
-    assert {*EXAMPLES, "unreadable-file", *WORKER_CAUSES, *CHILD_CODES} == set(CODES)
+    assert {*EXAMPLES, "unreadable-file", *OPERATOR_CODES, *WORKER_CAUSES, *CHILD_CODES} == set(CODES)
 
 
 def test_the_manual_shows_an_example_of_every_code():

@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import dead_letters, kept, status, streams, work, workers
+from flow_assembler.store import dead_letters, job_control, kept, status, streams, work, workers
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline
 from worker.monitoring.health import Health
@@ -68,6 +68,8 @@ class Upkeep:
         for job_id in self._connection.run(work.sweep(self._connection.settings)):
             self._metrics.requeued.inc()
             logger.warning("A lost job was enqueued again.", extra={"action": "job_requeued", "job_id": job_id})
+        for ended in self._connection.run(job_control.take_counts(self._connection.settings)):
+            self._metrics.jobs_ended_in_redis(*ended)
 
     def _tidy(self) -> None:
         settings = self._connection.settings

@@ -22,6 +22,9 @@ _SUMMARIES = {
     "flows": "List each flow's latest verdict, and what it uses.",
     "show": "Show one graph: its layers, groups, links and diagnostics.",
     "status": "Show the workers, the queues, the consumers and the cache.",
+    "jobs": "List the jobs that wait and run, or that have failed.",
+    "cancel": "End jobs that wait or run.",
+    "retry": "Submit the flows of failed jobs again.",
     "dead-letters": "List, replay or discard unacknowledged events.",
     "drop": "Remove a cached flow, a tenant or a consumer group.",
 }

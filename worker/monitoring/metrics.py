@@ -47,6 +47,10 @@ class Metrics:
         for step, milliseconds in event.timings.items():
             self._steps.labels(step).observe(milliseconds / 1000)
 
+    def jobs_ended_in_redis(self, status: str, reason: str, count: int) -> None:
+        """Those that were superseded or cancelled, and that no slot has ended."""
+        self._jobs.labels(status, reason).inc(count)
+
     def child_replaced(self, cause: str) -> None:
         self._restarts.labels(cause).inc()
 

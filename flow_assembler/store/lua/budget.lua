@@ -4,12 +4,6 @@ local SHARE_OF_MEMORY = {run = 0.6, save = 0.5, warmup = 0.5}
 -- A tenant may hold this many times what it leaves free: two thirds if it is alone, and always some for the next.
 local TENANT_FACTOR = 2
 
-local function max_memory()
-  local memory = redis.pcall('INFO', 'memory')
-  local most = type(memory) == 'string' and tonumber(string.match(memory, '\nmaxmemory:(%d+)'))
-  return most and most > 0 and most
-end
-
 local function bytes_held_by(tenant)
   local bytes, start = tonumber(redis.call('HGET', WAITING_BYTES, tenant) or 0), tenant .. ':'
   for _, ref in ipairs(redis.call('ZRANGE', LEASES, 0, -1)) do

@@ -21,5 +21,5 @@ local function drop_jobs(flow)
     end
     found = found + (job and 1 or 0)
   end
-  return found
+  return found + forget_failures_of(tenant, name)
 end

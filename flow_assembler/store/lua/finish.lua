@@ -1,6 +1,6 @@
 -- Ends a job: event, cache entry, outcome, pointer and notification at once. Only the first call finds the
 -- record, so a job that ran twice publishes once.
--- opt: ref, token, stream?, stream_length, outcome_ttl, fault_ttl, those of kept.lives, shared_failure?,
+-- opt: ref, token, stream?, stream_length, outcome_ttl, retry_ttl, fault_ttl, those of kept.lives, shared_failure?,
 --      entry? (`<environment>:<hash>`, if the event names one), is_hit?, may_pass?, instances? (see flows.lua),
 --      left_out? (the length of each source that is not among the values, by its key)
 -- ARGV: 2 the event, 3 the Celery message for `notify`, then keys and values to cache
@@ -102,6 +102,7 @@ if job.has_request then keep_request(ref, job, event_at) end
 local mark = redis.call('HINCRBY', STATE, 'headroom', -written) < 0 and '!' or ''
 
 local outcome = tenant_key(ref, 'outcome')
+if has_failed and not job.dropped then keep_failure(ref, job, event, opt.retry_ttl or 0) end
 close_job(ref, job, opt.shared_failure)
 redis.call('DEL', outcome)
 redis.call('RPUSH', outcome, event)

@@ -4,6 +4,12 @@ local STREAM_SHARE = 0.05  -- Each stream's acknowledged events, and the dead le
 local BACKLOG_SHARE = 0.15  -- Each stream, before saves are refused.
 local SERVER_BYTES = 2 * 1024 * 1024  -- What an empty Redis takes, with our scripts and a few connections.
 
+local function max_memory()
+  local memory = redis.pcall('INFO', 'memory')
+  local most = type(memory) == 'string' and tonumber(string.match(memory, '\nmaxmemory:(%d+)'))
+  return most and most > 0 and most
+end
+
 local function room_in(limit)
   return math.max(limit - SERVER_BYTES, limit / 4)
 end

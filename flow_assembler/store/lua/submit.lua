@@ -130,4 +130,5 @@ redis.call('PERSIST', payload)
 redis.call('PERSIST', request)
 if wanted then redis.call('ZADD', WANTED, 0, wanted .. ' ' .. ref) end
 if is_newest then redis.call('SET', newest_key, job.rank, 'EX', NEWEST_TTL) end
+if opt.on_accepted then opt.on_accepted() end -- See retry.lua.
 return {'accepted'}

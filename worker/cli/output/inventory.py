@@ -11,7 +11,6 @@ from worker.cli.output import terminal
 
 _PACKAGE_NAME = re.compile(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", re.ASCII)
 _LINES_A_WRITE = 250
-_UNITS = (("d", 24 * 3600), ("h", 3600), ("min", 60), ("s", 1))
 USES_TITLES = ["Models", "Variables", "Packages", "Components"]
 
 
@@ -49,10 +48,6 @@ def _status(flow: FlowSummary) -> str:
     return flow.status + ", cannot run" * cannot_run + ", stale" * flow.stale
 
 
-def _age(flow: FlowSummary) -> str:
-    return next((f"{flow.age_seconds // size:.0f} {unit}" for unit, size in _UNITS if flow.age_seconds >= size), "0 s")
-
-
 def _used(kind: str, flow: FlowSummary) -> str:
     return ",".join(getattr(flow.uses, kind)) if flow.uses else "?"
 
@@ -62,7 +57,7 @@ _COLUMNS: dict[str, Callable[[FlowSummary], str | None]] = {
     "Flow": lambda flow: flow.flow_id,
     "Name": lambda flow: flow.name,
     "Status": _status,
-    "Age": _age,
+    "Age": lambda flow: terminal.age(flow.age_seconds),
     "Codes": lambda flow: ",".join(flow.codes),
     **{title: partial(_used, title.lower()) for title in USES_TITLES},
 }

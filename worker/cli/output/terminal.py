@@ -18,6 +18,7 @@ Part = str | tuple[str, str]  # Text, or text and its style.
 
 # Control characters, line separators, and the marks that reorder what follows them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNITS = (("d", 24 * 3600), ("h", 3600), ("min", 60), ("s", 1))
 _WIDEST_COLUMN = 80  # A longer cell pushes the rest of its own row aside.
 
 
@@ -43,6 +44,10 @@ def line(*parts: Part) -> Text:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def age(seconds: float) -> str:
+    return next((f"{seconds // size:.0f} {unit}" for unit, size in _UNITS if seconds >= size), "0 s")
 
 
 def print_json(value: object) -> None:
