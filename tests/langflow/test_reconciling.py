@@ -11,6 +11,7 @@ import pytest
 from flow_assembler import flow_hash
 from tests.harness.processes import eventually
 from tests.harness.servers import LightWorker, ended
+from tests.store.test_failover import demoted
 from tests.support.builder import chain, running
 
 pytestmark = pytest.mark.usefixtures("few_flows")
@@ -142,3 +143,11 @@ def test_with_redis_and_workers_down_langflow_goes_on_and_catches_up(langflow, l
         verdict = author.call("GET", f"flow-assembler/flows/{flow_id}")
         assert (verdict["status"], verdict["current"], verdict["pending"]) == ("assembled", False, True)
     assert author.verdict(flow_id)["flow_hash"] == flow_hash(after)
+
+
+@pytest.mark.long
+def test_a_save_during_a_failover_gets_its_verdict(langflow_redis, langflow_worker, author, latest):
+    with demoted(langflow_redis):
+        flow_id = author.create(chain(1, uuid.uuid4().hex))
+        eventually(lambda: "READONLY" in langflow_worker.logs())
+    assert eventually(lambda: latest(author, flow_id), 120).status == "assembled"

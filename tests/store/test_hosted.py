@@ -140,12 +140,10 @@ def test_one_shard_in_cluster_mode_can_do_everything(tmp_path, shared_fork_serve
     with ExitStack() as stack:
         primary, replica = cluster(stack, tmp_path, (0, 16383), None)
         for node in (primary, replica):
-            limited_user(node)
+            url = limited_user(node)
             node.redis.execute_command("ACL", "SETUSER", "flow-assembler", "resetkeys", f"~{TAGGED}:*")
         # A service's one name may lead to any node.
-        use_everything(
-            primary, replica.url.replace("//", "//flow-assembler:PASSWORD@"), tmp_path, shared_fork_server, TAGGED
-        )
+        use_everything(primary, url, tmp_path, shared_fork_server, TAGGED)
 
         raw = next(block for block in blocks(DOCS / "producers.md", "python") if "submit-script" in block)
         raw = raw.replace(f'f"{PREFIX}', f'f"{{{TAGGED}}}').replace(f'"{PREFIX}', f'"{TAGGED}')
