@@ -52,8 +52,7 @@ def overfull(settings: Settings) -> DiagnosticDraft:
 def remove(folder: Path) -> None:
     """Once nothing writes there. Each folder in it is emptied into the top one, so no depth is too great."""
     with suppress(OSError):
-        folder.chmod(0o700)
-        while entries := list(folder.iterdir()):
+        while _opened_up(folder) and (entries := list(folder.iterdir())):
             for entry in entries:
                 if _opened_up(entry):
                     for inner in list(entry.iterdir()):

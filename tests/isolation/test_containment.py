@@ -57,9 +57,10 @@ def test_confirming_a_fault_counts_against_the_same_limit(client):
     assert codes(ended(client, flow([*slow, node("Culprit-1", code=running("1 / 0"))]))) == ["component-timeout"]
 
 
-def test_what_one_flow_leaves_behind_is_not_blamed_on_the_next(client):
-    assert ended(client, with_culprit(unnoticed("textwrap", "fill", None))).diagnostics == []
-    assert ended(client, with_culprit("import textwrap; textwrap.fill('')")).status == "assembled"
+def test_what_one_flow_leaves_behind_is_not_blamed_on_the_next(slot):
+    assert slot.run(unnoticed("textwrap", "fill", None)).diagnostics == []
+    assert slot.run("import textwrap; textwrap.fill('')").status == "assembled"
+    assert slot.replaced == ["confirm"]
 
 
 def test_a_tenant_never_gets_a_child_that_ran_anothers_code(client):

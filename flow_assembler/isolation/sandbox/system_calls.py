@@ -4,7 +4,6 @@ A call that is not named here fails as if the kernel lacked it, so a later kerne
 """
 
 import errno
-import fcntl
 import os
 import socket
 import termios
@@ -56,10 +55,8 @@ _IOCTLS = (
     *(termios.FIONREAD, termios.FIONBIO, termios.FIOCLEX, termios.FIONCLEX),
 )
 # Not F_SETOWN, F_SETLEASE or F_NOTIFY, which signal or hold up other processes.
-_FCNTLS = """
-    F_DUPFD F_DUPFD_CLOEXEC F_GETFD F_SETFD F_GETFL F_SETFL F_GETLK F_SETLK F_SETLKW
-    F_OFD_GETLK F_OFD_SETLK F_OFD_SETLKW F_GETPIPE_SZ F_SETPIPE_SZ F_ADD_SEALS F_GET_SEALS
-"""
+# By number, since some builds of Python lack the names: F_DUPFD to F_SETLKW, F_OFD_*, F_DUPFD_CLOEXEC to F_GET_SEALS.
+_FCNTLS = (*range(8), *range(36, 39), *range(1030, 1035))
 _NEW_NAMESPACES = 0x7E020000  # Each CLONE_NEW* flag.
 _SOCKET_TYPE = 0xF
 _TRUNCATION_ABI, _SIGNAL_ABI = 3, 6
@@ -76,8 +73,8 @@ def common_filter(abi: int) -> Filter:
     rules.allow("clone", args=[_bits(0, _NEW_NAMESPACES, 0)])
     for call in _known(_ONLY_ON_ITSELF):
         rules.allow(call, args={0: 0})
-    for command in _FCNTLS.split():
-        rules.allow("fcntl", args={1: getattr(fcntl, command)})
+    for command in _FCNTLS:
+        rules.allow("fcntl", args={1: command})
     for request in _IOCTLS:
         rules.allow("ioctl", args={1: request})
     rules.errno("ioctl", errno.ENOTTY)
