@@ -24,6 +24,8 @@ from flow_assembler.assembly import assemble
 from flow_assembler.flows.files import read_flows
 (found,) = read_flows(sys.argv[1:])
 faults = [found.fault] if found.fault else assemble(found.data, instantiate=False).diagnostics
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+assert peak < 2e9, peak
 print(json.dumps([[each.code, each.hint] for each in faults]))
 """
 
@@ -144,7 +146,8 @@ def test_a_limit_admits_its_own_amount_and_no_more(setting, amount, saved):
 )
 def test_a_flow_just_within_the_limits_is_assembled_within_2_gb(tmp_path, text):
     (tmp_path / "input").write_text(text())
-    assert under_caps(tmp_path / "input", mebibytes=1900) == []
+    # orjson reserves a dozen times a document's size and never touches most of it, so here only the peak counts.
+    assert under_caps(tmp_path / "input", mebibytes=8000) == []
 
 
 def test_literals_past_a_flows_allowance_are_left_for_later():
