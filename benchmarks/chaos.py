@@ -1,4 +1,7 @@
-"""Kills workers and Redis while tenants save and run flows on too little memory, and then checks every promise."""
+"""Kills workers and Redis while tenants save and run flows on too little memory, and then checks every promise.
+
+`CHAOS_JOBS` sets another number of jobs. Redis evicts nothing before about 1,500.
+"""
 
 import os
 import random

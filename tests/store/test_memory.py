@@ -156,6 +156,7 @@ def test_latest_graphs_give_way_only_when_no_draft_is_left_and_the_least_used_fi
     assert int(small.redis.hget(small.key("state"), "graphs_evicted")) == held.count(False) + 1
 
 
+@pytest.mark.long
 def test_open_jobs_get_only_the_room_that_graphs_leave(small):
     graphs = [small.end(size=36_000, flow_id=str(n)) for n in range(65)]
     with pytest.raises(RedisFullError):
@@ -288,6 +289,7 @@ def test_large_events_are_trimmed_to_a_share_of_memory_and_an_idle_system_recove
         flows.end(flow_id="broken", errors=errors)
 
 
+@pytest.mark.long
 def test_streams_keep_to_their_share_on_a_redis_without_the_memory_command(tmp_path):
     with RedisServer(tmp_path, "--rename-command", "MEMORY", "") as server:
         stage = Stage(server)
@@ -382,7 +384,8 @@ def test_a_fault_that_may_pass_does_not_replace_a_graph_of_the_same_revision(flo
     assert flows.client.latest("f").job_id == good.id
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 6))])
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(6))
 def test_the_ledger_holds_through_any_order_of_saves_runs_evictions_and_drops(flows, seed):
     dice, codes = random.Random(seed), [CODE, f"{CODE}#", f"{CODE}##"]
     flows.take()

@@ -27,6 +27,7 @@ def test_only_a_fault_in_the_codes_text_is_cached_for_long(served, client, tenan
     assert (served.redis.ttl(key) <= 30) == may_pass
 
 
+@pytest.mark.long
 def test_steady_hits_see_the_flow_assemble_once_the_cause_is_gone(server, start_worker, tmp_path):
     start_worker(fault_ttl_seconds=1)
     client, saved = server.client(), chain(1, code=running(f"open({str(tmp_path / 'mounted')!r}).close()"))
