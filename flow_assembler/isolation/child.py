@@ -37,8 +37,8 @@ def prctl(option: int, value: int) -> None:
 class Child:
     """Made once, in the fork server. Each fork of that then lives as one child."""
 
-    def __init__(self, settings: Settings, held_back: Sequence[str]) -> None:
-        self._settings, self._sandbox = settings, None
+    def __init__(self, settings: Settings, held_back: Sequence[str], shipped: frozenset[str]) -> None:
+        self._settings, self._shipped, self._sandbox = settings, shipped, None
         if settings.sandbox == "on":
             from flow_assembler.isolation.sandbox.confinement import Sandbox  # Its packages exist only for Linux.
 
@@ -75,7 +75,7 @@ class Child:
 
     def _serve(self, channel: socket.socket, folder: Path, baseline: Baseline) -> None:
         own_pid, denials = os.getpid(), self._denials
-        leftovers = Leftovers(baseline, folder, self._settings)
+        leftovers = Leftovers(baseline, folder, self._shipped, self._settings)
         leftovers.watch_imports(denials.not_counting)
         denials.watch_variables()
 
@@ -89,10 +89,11 @@ class Child:
         while wanted := requests.readline():
             graph = WatchedGraph(self._settings.storage_root).load(requests.readline())
             channel.sendall(b"\n")  # Each component's time starts only now.
-            for construction in construct(graph, orjson.loads(wanted), denials.explain):
+            vertex_ids = orjson.loads(wanted)
+            for number, construction in enumerate(construct(graph, vertex_ids, denials.explain), 1):
                 if os.getpid() != own_pid:  # The component forked, and only one of the two may reply.
                     return
-                for draft in leftovers.after():
+                for draft in leftovers.after(is_last=number == len(vertex_ids)):
                     construction = construction.plus(draft)
                 channel.sendall(b"%b%b\n" % (SPOILT * leftovers.is_spoilt, construction.to_json()))
             del graph

@@ -56,7 +56,7 @@ class _Server:
         self._address, self._listener = address, listener
         listener.setblocking(False)  # For a moment, a successor listens too.
         self._preloader = Preloader(settings)
-        self._child = child.Child(settings, held_back)
+        self._child = child.Child(settings, held_back, self._preloader.shipped)
         # Each link is held by all later successors too, so it closes when the last of them has gone.
         self._predecessors: list[socket.socket] = []
         self._begin()
@@ -68,7 +68,7 @@ class _Server:
         child.prctl(child.PR_SET_CHILD_SUBREAPER, 1)
         gc.collect()
         collector.settle()
-        self._baseline = Baseline(self._preloader.shipped)
+        self._baseline = Baseline()
         self._children = Children(self._address.with_name("tmp").resolve())
         self._successor: socket.socket | None = None
         self._trial: _Trial | None = None

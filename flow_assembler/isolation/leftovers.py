@@ -30,7 +30,9 @@ _MOST_FILES_OF_LIBRARIES = 20  # More would make each check slow.
 class Leftovers:
     """What an installed package does as it is imported is no fault of the flow, and brings no warning."""
 
-    def __init__(self, baseline: Baseline, folder: Path, settings: Settings) -> None:
+    def __init__(self, baseline: Baseline, folder: Path, shipped: frozenset[str], settings: Settings) -> None:
+        """`shipped` holds the SHA-256 of sources that are known to leave nothing. A job of them is checked once."""
+        self._shipped, self._is_shipped = shipped, False
         self._baseline, self._folder, self._settings = baseline, folder, settings
         self._state = self._at_birth = ProcessState.now()
         self._files: temporary_folder.Contents | None = {}
@@ -54,10 +56,17 @@ class Leftovers:
         _bootstrap._find_and_load_unlocked = load_apart  # type: ignore[attr-defined]
 
     def before(self, source: Source) -> None:
-        self._baseline.expect(source)
+        self._is_shipped = source.sha256 in self._shipped
+        if not self._is_shipped:
+            self._baseline.expect(source)
 
-    def after(self) -> list[DiagnosticDraft]:
-        """What the constructor has left since `before`. Files need no warning: they go with the child."""
+    def after(self, *, is_last: bool) -> list[DiagnosticDraft]:
+        """What the constructor has left since `before`."""
+        drafts = self._check() if is_last or not self._is_shipped else []
+        return [] if self._is_shipped else drafts
+
+    def _check(self) -> list[DiagnosticDraft]:
+        """Files need no warning: they go with the child."""
         if _thread._count() > self._state.threads:  # An executor that is dropped ends its threads a moment later.
             deadline = time.monotonic() + _THREAD_GRACE_SECONDS
             while _thread._count() > self._state.threads and time.monotonic() < deadline:

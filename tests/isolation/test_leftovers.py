@@ -11,6 +11,7 @@ from flow_assembler.isolation import temporary_folder
 from tests.harness.processes import eventually
 from tests.isolation.conftest import Slot, started
 from tests.support.builder import codes, flow, node, running
+from tests.support.installed import shipped_node
 
 STATE, PATCH = "component-left-state", "component-patched-runtime"
 # What one flow does, its warning, and what a later flow could do only in the same child.
@@ -29,6 +30,9 @@ LEFT = {
     "module imported only now": ("import colorsys as c; c.left = 1", PATCH, "import colorsys; colorsys.left"),
     "submodule": ("os.path.left: int = 1", PATCH, "os.path.left"),
     "class": ("json.JSONEncoder.default = str", PATCH, "assert json.JSONEncoder.default is str"),
+    "imported class": ("from json import (\n  JSONEncoder as E,\n)\nE.left = 1", PATCH, "json.JSONEncoder.left"),
+    "module, by its name": ("found = __import__('json'); found.left = 1", PATCH, "json.left"),
+    "mock": ("from unittest import mock; mock.patch('json.load', 1).start()", PATCH, "assert json.load == 1"),
     "deletion": ("del json.load", PATCH, "assert not hasattr(json, 'load')"),
     "made-up module": ("sys.modules['absent'] = json", PATCH, "import absent"),
     "module's table": ("copyreg.dispatch_table.update({1: 1})", PATCH, "copyreg.dispatch_table[1]"),
@@ -141,3 +145,12 @@ def test_the_hint_names_a_variable_that_was_held_back(small):
     (found,) = small.run("import os; os.environ['DB_PASS']").diagnostics
     assert "'DB_PASS'" in found.hint
     assert "FLOW_ASSEMBLER_CHILD_VARIABLES" in found.hint
+
+
+@pytest.mark.long
+def test_shipped_components_are_checked_together_and_custom_ones_between_them(start_slot):
+    slot, shipped = start_slot(precompile=True), [shipped_node(f"In-{n}", "ChatInput") for n in range(2)]
+    assert (codes(slot.assemble(flow(shipped[:1]))), slot.replaced) == ([], [])
+    outcome = slot.assemble(flow([shipped[0], node("B-1", code=running("import os; os.chdir('/usr')")), shipped[1]]))
+    assert [(each.code, each.vertex_id) for each in outcome.diagnostics if each.code == STATE] == [(STATE, "B-1")]
+    assert slot.replaced == ["fault"]
