@@ -151,11 +151,12 @@ def test_a_deleted_flow_is_dropped(delete, langflow_redis, author, latest):
     assert latest(author, kept)
 
 
-def test_a_copy_gets_its_graph_back_when_the_original_is_deleted(langflow_redis, author, latest):
+def test_a_copy_keeps_its_graph_when_the_original_is_deleted(langflow_redis, author, latest):
     saved = fresh()
     original, copy = settled(author, saved), settled(author, saved)
     author.call("DELETE", f"flows/{original}")
-    eventually(lambda: latest(author, copy).reason == "warmup")
+    eventually(lambda: not latest(author, original))
+    assert latest(author, copy).reason == "save"
     assert langflow_redis.client().get(flow_hash(saved), tenant=author.id)
 
 
@@ -164,4 +165,4 @@ def test_a_deleted_user_leaves_nothing(langflow, langflow_redis, admin):
     user.save(flow_id := settled(user, fresh()), fresh())
     user.verdict(flow_id)
     admin.call("DELETE", f"users/{user.id}")
-    eventually(lambda: all(":dropped:" in key for key in langflow_redis.redis.keys(f"*{user.id}*")))
+    eventually(lambda: not langflow_redis.redis.keys(f"*{user.id}*"))
