@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
+from operator import itemgetter
 from typing import NamedTuple, get_args
 
 import orjson
@@ -19,6 +20,7 @@ from flow_assembler.store.operations import Operation, ask, compute, scan, send
 
 _PAGE = 250
 _SEVERITIES = get_args(Severity)
+_SEVERITY_AND_CODE = itemgetter("severity", "code")
 # A pointer starts with its job's revision and the time of its submission, as in lua/common.lua.
 _SUBMITTED = slice(19, 38)
 _EVENT = slice(_SUBMITTED.stop, None)
@@ -56,23 +58,29 @@ class Pointers:
         if not page:
             return None
         (seconds, microseconds), stored = yield from send(("TIME",), ("MGET", *page))
-        return (yield from compute(partial(self._read, stored, int(seconds) + int(microseconds) / 1e6)))
+        return (yield from compute(partial(self._read, stored, int(seconds) * 10**6 + int(microseconds))))
 
-    def _read(self, stored: list[bytes | None], now: float) -> list[Pointer]:
+    def _read(self, stored: list[bytes | None], now: int) -> list[Pointer]:
+        """`now` is in microseconds."""
         pointers = []
         for pointer in filter(None, stored):
-            with suppress(ValueError, KeyError, TypeError):
+            try:
                 # Not as an `Event`, since to validate all its diagnostics would be most of the work.
                 event = orjson.loads(pointer[_EVENT])
-                graded = sorted({(_SEVERITIES.index(each["severity"]), each["code"]) for each in event["diagnostics"]})
-                derived = {
-                    "runnable": event.get("runnable", event["status"] == "assembled"),
-                    "stale": event["environment"] not in self._live,
-                    "age_seconds": round(max(now - int(pointer[_SUBMITTED]) / 1e6, 0), 3),
-                    "codes": list(dict.fromkeys(code for _, code in graded)),
-                }
-                pointers.append(Pointer(FlowSummary.model_validate(event | derived), "uses" not in event))
+                event["codes"] = _gravest_first(frozenset(map(_SEVERITY_AND_CODE, event["diagnostics"])))
+                event["stale"] = event["environment"] not in self._live
+                event["age_seconds"] = max(now - int(pointer[_SUBMITTED]), 0) // 1000 / 1000
+                event.setdefault("runnable", event["status"] == "assembled")
+                pointers.append(Pointer(FlowSummary.model_validate(event), "uses" not in event))
+            except (ValueError, KeyError, TypeError):
+                continue
         return pointers
+
+
+@lru_cache(maxsize=1024)
+def _gravest_first(found: frozenset[tuple[str, str]]) -> tuple[str, ...]:
+    graded = sorted((_SEVERITIES.index(severity), code) for severity, code in found)
+    return tuple(dict.fromkeys(code for _, code in graded))
 
 
 def events(settings: Settings, tenants: Mapping[str, str]) -> Operation[dict[str, Event]]:

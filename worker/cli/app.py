@@ -1,5 +1,6 @@
 """The program: its help, its version, and the list of its commands."""
 
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -50,6 +51,8 @@ class _Commands(Mapping[str, Any]):
         if name not in _SUMMARIES:
             raise KeyError(name)
         function = name.replace("-", "_")
+        if name != "worker":  # pydantic would read every installed package's metadata, to look for plugins.
+            os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         with _without_optional_packages():
             module = import_module(f"worker.cli.commands.{function}")
         command = typer.Typer(add_completion=False, rich_markup_mode=None)

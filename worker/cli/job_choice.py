@@ -60,7 +60,7 @@ class Choice:
                 if as_json:
                     terminal.print_json({"job_id": job_id, "tenant": tenant} | fields)
                 else:
-                    terminal.out.print(terminal.line(sentence))
+                    terminal.print_line(sentence)
         if not chosen:
             terminal.tell(f"There are no such {self.state or 'open'} jobs.")
         if has_failed:

@@ -45,20 +45,14 @@ def test_the_help_loads_typer_and_no_command():
     assert not [name for name in modules if name.startswith("worker.cli.commands")]
 
 
-def test_status_loads_only_what_reads_redis(served):
-    modules = imported_by(_COMMAND, "status", redis_url=served.url)
-    assert not libraries(modules) & {
-        "lfx",
-        "celery",
-        "networkx",
-        "httpx",
-        "pathspec",
-        "psutil",
-        "opentelemetry",
-        "attr",
-    }
+@pytest.mark.parametrize(("command", "more"), [("status", set()), ("flows", {"client"})])
+def test_a_command_that_reads_redis_loads_nothing_else(served, command, more):
+    modules = imported_by(_COMMAND, command, redis_url=served.url)
+    unneeded = {"lfx", "celery", "networkx", "httpx", "pathspec", "psutil", "opentelemetry", "attr"}
+    assert not libraries(modules) & unneeded
+    assert "rich.console" not in modules
     parts = {name.split(".")[1] for name in modules if name.startswith("flow_assembler.")}
-    assert parts == {"__main__", "version", "model", "settings", "store"}
+    assert parts == {"__main__", "version", "model", "settings", "store"} | more
 
 
 def test_the_help_lists_each_command_and_each_has_a_help_of_its_own():

@@ -40,4 +40,4 @@ def drop(
     if not removed:
         terminal.tell(f"There is no {kind} {name!r} to drop." + (f" {NOT_FOUND_HINT}" if kind == "flow" else ""))
         raise Exit(FLOW_AT_FAULT)
-    terminal.out.print(terminal.line(f"Dropped the {kind} {name!r}."))
+    terminal.print_line(f"Dropped the {kind} {name!r}.")

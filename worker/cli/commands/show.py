@@ -18,7 +18,7 @@ from flow_assembler.store.keys import Tenant
 from worker.cli.connection import connected
 from worker.cli.local_assembly import local_assembler
 from worker.cli.options import AsJson, Instantiate, RedisUrl, TenantName
-from worker.cli.output import diagrams, terminal
+from worker.cli.output import console, diagrams, terminal
 from worker.cli.output.outline import outline
 from worker.cli.output.verdicts import diagnostics, verdict
 from worker.cli.short_hashes import NOT_FOUND_HINT, hash_meant_by
@@ -54,12 +54,12 @@ def show(
     if form == "json":
         terminal.print_json(vars(redact(outcome)) | {"stale": is_stale})
     elif form == "text":
-        terminal.out.print(
+        console.out.print(
             *verdict(flow, outcome, is_stale=is_stale), *(outline(outcome.graph) if outcome.graph else ()), sep="\n"
         )
     else:
         for line in diagnostics(outcome.diagnostics):
-            terminal.err.print(line)
+            console.err.print(line)
         if outcome.graph:
             terminal.print_raw(_PICTURES[form](outcome.graph).encode())
     if is_stale:

@@ -1,10 +1,9 @@
 """`status`: what an operator asks first."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from rich.filesize import decimal
-from rich.table import Table
 
 from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings, load_settings
@@ -13,7 +12,7 @@ from flow_assembler.store.status import Activity, Server, read_activity, read_ca
 from worker.cli.connection import connected
 from worker.cli.options import AsJson, RedisUrl
 from worker.cli.output import terminal
-from worker.cli.output.terminal import count, line
+from worker.cli.output.terminal import count, print_line
 
 
 def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
@@ -35,26 +34,21 @@ def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
     if as_json:
         terminal.print_json(vars(now) | {"cache": cache, "flows": flows, "redis": server, "warnings": warnings})
         return
-    terminal.out.print(line(("Redis  ", "bold"), address.describe(settings), f"  {_facts(server)}" if server else ""))
+    print_line(("Redis  ", "bold"), address.describe(settings), f"  {_facts(server)}" if server else "")
     held = [count(cache.flows, "flow"), count(cache.pointers, "pointer"), count(cache.tenants, "tenant")]
-    terminal.out.print(line(("Cache  ", "bold"), f"{', '.join(held)}, {decimal(cache.bytes)}"))
+    print_line(("Cache  ", "bold"), f"{', '.join(held)}, {decimal(cache.bytes)}")
     verdicts = ", ".join(f"{number:,} {kind.replace('_', ' ')}" for kind, number in vars(flows).items())
-    terminal.out.print(line(("Flows  ", "bold"), verdicts))
-    terminal.out.print(
-        line(("Jobs   ", "bold"), f"{now.jobs_in_progress:,} in progress, {count(now.dead_letters, 'dead letter')}")
-    )
+    print_line(("Flows  ", "bold"), verdicts)
+    print_line(("Jobs   ", "bold"), f"{now.jobs_in_progress:,} in progress, {count(now.dead_letters, 'dead letter')}")
     evicted = (
         f"; {count(now.memory.graphs_evicted, 'latest graph')} evicted so far" if now.memory.graphs_evicted else ""
     )
-    terminal.out.print(line(("Kept   ", "bold"), _sizes(now.memory.held) + evicted))
-    terminal.out.print(line(("Keys   ", "bold"), _sizes(cache.bytes_by_kind)))
-    terminal.out.print(
-        line(("Most   ", "bold"), _sizes({repr(name): size for name, size in cache.largest_tenants.items()}))
-    )
-    for table in _tables(now):
-        terminal.out.print("", table)
+    print_line(("Kept   ", "bold"), _sizes(now.memory.held) + evicted)
+    print_line(("Keys   ", "bold"), _sizes(cache.bytes_by_kind))
+    print_line(("Most   ", "bold"), _sizes({repr(name): size for name, size in cache.largest_tenants.items()}))
+    _print_tables(now)
     for warning in warnings:
-        terminal.out.print(line(("warning", "bold yellow"), f": {warning}"))
+        print_line(("warning", "bold yellow"), f": {warning}")
 
 
 def _sizes(sizes: Mapping[str, int]) -> str:
@@ -88,28 +82,24 @@ def _warnings(now: Activity, settings: Settings) -> Iterator[str]:
                 yield f"The group {group.name!r} is {limit:,} or more events behind: saves and warm-ups are refused."
 
 
-def _tables(now: Activity) -> Iterator[Table]:
+def _print_tables(now: Activity) -> None:
     workers = [
         (each.name, "yes" if each.is_ready else "no", each.concurrency, ",".join(each.queues), each.environment)
         for each in now.workers
     ]
     if workers:
-        yield _table(["Worker", "Ready", "Slots", "Queues", "Environment"], *workers)
+        _print_table(["Worker", "Ready", "Slots", "Queues", "Environment"], workers)
     queues = [(each.name, each.depth, f"{each.oldest_seconds:.1f} s" if each.depth else "-") for each in now.queues]
-    yield _table(["Queue", "Waiting", "Oldest"], *queues)
+    _print_table(["Queue", "Waiting", "Oldest"], queues)
     rows: list[tuple[object, ...]] = []
     for stream in now.streams:
         groups: list[tuple[object, ...]] = [
             (each.name, each.consumers, each.pending, each.backlog) for each in stream.groups
         ]
         rows += [(stream.name, stream.length, *group) for group in groups or [("-",) * 4]]
-    yield _table(["Stream", "Events", "Group", "Consumers", "Unacknowledged", "Lag"], *rows)
+    _print_table(["Stream", "Events", "Group", "Consumers", "Unacknowledged", "Lag"], rows)
 
 
-def _table(titles: list[str], *rows: tuple[object, ...]) -> Table:
-    table = Table(box=None, pad_edge=False)
-    for title in titles:
-        table.add_column(title, overflow="fold")
-    for row in rows:
-        table.add_row(*(line(str(cell)) for cell in row))
-    return table
+def _print_table(titles: list[str], rows: Iterable[Sequence[object]]) -> None:
+    print_line()
+    terminal.print_rows(titles, rows)

@@ -14,7 +14,7 @@ from flow_assembler.model.diagnostics import has_errors
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings
-from worker.cli.output import ci, terminal
+from worker.cli.output import ci, console, terminal
 from worker.cli.output.verdicts import cannot_run, verdict
 from worker.exit_status import FLOW_AT_FAULT, OK
 
@@ -34,13 +34,13 @@ class Tally:
         self._hits = self._unrunnable = self._excused = self._folded = 0
         self._advised: set[object] = set()
         self._started_at = time.monotonic()
-        shares_screen = terminal.out.is_terminal
-        has_bar = terminal.err.is_terminal and total != 1 and (self._form == "text" or not shares_screen)
+        shares_screen = console.out.is_terminal
+        has_bar = console.err.is_terminal and total != 1 and (self._form == "text" or not shares_screen)
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        self._bar = Progress(*columns, console=terminal.err, transient=True, redirect_stdout=False, disable=not has_bar)
+        self._bar = Progress(*columns, console=console.err, transient=True, redirect_stdout=False, disable=not has_bar)
         self._task = self._bar.add_task("flows", total=total)
         # Lines have to pass through the bar's console to stay above it.
-        self._console = terminal.err if has_bar and shares_screen else terminal.out
+        self._console = console.err if has_bar and shares_screen else console.out
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -57,9 +57,9 @@ class Tally:
             statuses += f"; {self._excused:,} let through, with only ignored errors" if self._excused else ""
             hits = f"; {terminal.count(self._hits, 'cache hit')}" if self._hits else ""
             summary = f"{terminal.count(flows, 'flow')} in {time.monotonic() - self._started_at:.1f} s: {statuses}"
-            console = terminal.out if self._form in ("text", "github") else terminal.err
+            summary_console = console.out if self._form in ("text", "github") else console.err
             advice = " --notes prints the notes in full." if self._folded else ""
-            console.print(terminal.line((f"{summary}{hits}.", "bold"), (advice, "dim")))
+            summary_console.print(console.line((f"{summary}{hits}.", "bold"), (advice, "dim")))
 
     @property
     def exit_status(self) -> int:
@@ -91,7 +91,7 @@ class Tally:
 def count_for_the_bar(paths: Sequence[str], settings: Settings, exclude: Exclude | None = None) -> int | None:
     """Reads the flows an extra time, so only if someone is watching and none comes from a pipe."""
     try:
-        if terminal.err.is_terminal and all(Path(path).is_file() or Path(path).is_dir() for path in paths):
+        if console.err.is_terminal and all(Path(path).is_file() or Path(path).is_dir() for path in paths):
             return sum(1 for _ in read_flows(paths, settings=settings, exclude=exclude))
     except OSError:
         pass  # It is reported when the flow is read.

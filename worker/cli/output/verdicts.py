@@ -7,7 +7,8 @@ from rich.text import Text
 
 from flow_assembler.model.diagnostics import Diagnostic, by_severity, shorten
 from flow_assembler.model.outcomes import Outcome
-from worker.cli.output.terminal import count, line
+from worker.cli.output.console import line
+from worker.cli.output.terminal import count
 
 _STATUS_STYLES = {"assembled": "bold green", "rejected": "bold red", "failed": "bold magenta", "superseded": "dim"}
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
