@@ -13,7 +13,7 @@ from flow_assembler.store.operations import Operation, Pause, Send, ask
 
 # Calls that block in Redis have connections of their own, so that they never hold up a quick one.
 Lane = Literal["calls", "waiters", "readers"]
-_BLOCKING: dict[object, Lane] = {"BLMOVE": "waiters", "XREAD": "readers", "XREADGROUP": "readers"}
+_BLOCKING: dict[object, Lane] = {"BLMOVE": "waiters", "BLPOP": "readers", "XREAD": "readers", "XREADGROUP": "readers"}
 
 LONGEST_WATCH_SECONDS = 10
 _SHORTEST_POLL_SECONDS = 0.01

@@ -2,7 +2,7 @@
 
 from flow_assembler.model.base import Model
 from flow_assembler.settings import Settings
-from flow_assembler.store import scripts
+from flow_assembler.store import address, scripts
 from flow_assembler.store.keys import workers_key
 from flow_assembler.store.operations import Operation, ask
 
@@ -33,7 +33,9 @@ def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str
     }
     serialized = worker.to_json().decode()
     options = {"name": worker.name, "worker": serialized, "ttl": _HEARTBEAT_TTL_SECONDS, "state": state}
-    first: bytes = yield from ask(scripts.HEARTBEAT(settings, scripts.SUBMIT.text, since=since, **options))
+    command = scripts.HEARTBEAT(settings, scripts.SUBMIT.text, since=since, **options)
+    # That is how an idle worker learns that its primary has been left behind in a planned failover.
+    first: bytes = yield from ask(command, replica="awaited" if address.parse(settings).sentinels else None)
     return first.decode()
 
 

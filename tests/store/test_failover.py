@@ -183,6 +183,17 @@ def test_a_planned_failover_loses_no_accepted_job(tmp_path):
 
 
 @pytest.mark.long
+def test_an_idle_worker_leaves_a_former_primary_that_still_answers(tmp_path, shared_fork_server):
+    with Watched(tmp_path, down_after_ms=30_000) as watched, LightWorker(tmp_path, watched.url, shared_fork_server):
+        old = watched.primary
+        old.redis.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")  # It is never demoted.
+        watched.sentinels[0].redis.execute_command("SENTINEL", "FAILOVER", SERVICE)
+        new = watched.await_promotion(old)
+        assert [ended(watched.client(), chain())] == new.events()
+        assert old.redis.role()[0] == "master"
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("signal", ["SIGKILL", "SIGSTOP"])
 def test_everything_follows_the_sentinels_to_a_new_primary(tmp_path, shared_fork_server, gate, signal):
     async def wait(job):

@@ -70,6 +70,7 @@ class Channel(kombu_redis.Channel):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.failovers = self.health.failovers
         self._queue_cycle = _Cycle(self.settings.prefix, self.environment, self.health)
 
     def widen_poll(self) -> None:
@@ -104,6 +105,8 @@ class Channel(kombu_redis.Channel):
 
 class _Poller(kombu_redis.MultiChannelPoller):
     def _register_BRPOP(self, channel: Channel) -> None:
+        if channel.failovers != channel.health.failovers:  # A former primary would go on answering, with no jobs.
+            raise ConnectionError("Redis has a new primary.")
         super()._register_BRPOP(channel)
         channel.widen_poll()
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.store import dead_letters, job_control, kept, status, streams, work, workers
+from flow_assembler.store.address import Place
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.operations import Deadline
 from worker.monitoring.health import Health
@@ -21,6 +22,7 @@ class Upkeep:
     def __init__(self, connection: Connection, worker: workers.Worker, health: Health, metrics: Metrics) -> None:
         self._connection, self._worker, self._health, self._metrics = connection, worker, health, metrics
         self._since: str | None = None
+        self._primary: Place | None = None
         self._next_trim = Deadline(0)
         self._last_fault: str | None = None
         self._stopped = threading.Event()
@@ -59,6 +61,8 @@ class Upkeep:
         worker = self._worker.model_copy(update={"is_ready": self._health.why_not_ready() is None})
         is_first = self._since is None
         self._since = self._connection.run(workers.beat(self._connection.settings, worker, self._since))
+        self._health.failovers += self._primary not in (None, self._connection.place)
+        self._primary = self._connection.place
         if is_first and self._connection.settings.redis_url:
             with suppress(UnavailableError):  # An ACL may forbid INFO.
                 for warning in self._connection.run(status.read_server()).warnings:

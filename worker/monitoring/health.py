@@ -13,6 +13,7 @@ class Health:
         self.has_started = False  # It has polled its queues once.
         self.is_stopping = False
         self.has_redis = False
+        self.failovers = 0  # How often the upkeep has found another primary.
         self.has_fork_server = False
 
     def note_progress(self) -> None:
