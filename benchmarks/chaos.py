@@ -59,7 +59,7 @@ def chaos(report):
                 scheduler.no_more.set()
             scheduling.result()
         evicted += server.redis.info()["evicted_keys"]
-        faults = _faults(servers.client, producer, scheduler) | {"Leaked keys": len(server.leaked_keys())}
+        faults = count_faults(servers.client, producer, scheduler) | {"Leaked keys": len(server.leaked_keys())}
         retried = {line["job_id"] for worker in workers for line in worker.records("job_requeued")}
         memory = Connection(servers.client.settings).run(status.read_activity(servers.client.settings)).memory
     report.figure("Jobs", f"{len(producer.accepted):,} in {time.monotonic() - started:.0f} s")
@@ -96,6 +96,9 @@ class Producer:
                 self._submit(name, "run", *self._dice.choice(self._sent[name]), request={"input_value": "moon"})
             else:
                 self._submit((tenant, None), "warmup", None, self._edited())
+        self.collect_all()
+
+    def collect_all(self):
         while self._open and not self.is_stopped:
             self._collect(0)
 
@@ -172,7 +175,7 @@ class Scheduler:
         self.events[event.job_id] += 1
 
 
-def _faults(client, producer, scheduler):
+def count_faults(client, producer, scheduler):
     newest = Counter()
     for name, reason, revision in producer.accepted.values():
         newest[name] = max(newest[name], revision if reason == "save" else 0)
