@@ -6,7 +6,7 @@ import signal
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import orjson
@@ -23,6 +23,7 @@ from flow_assembler.settings import MIB, Settings, env_name
 LONGEST_START_SECONDS = 120
 _MOST_OUTPUT = MIB
 _LONGEST_REPLY = 16 * MIB
+_LONGEST_KEPT_REPLY = 8192
 _MOVE_WORK = "Move slow work into an output's method"
 _NOISY = DiagnosticDraft(
     code="component-noisy",
@@ -30,6 +31,13 @@ _NOISY = DiagnosticDraft(
     hint="Remove the printing, or use `self.log` in an output's method.",
     field="code",
 )
+
+
+def _parse(reply: bytes) -> Construction:
+    return Construction.from_json(reply.removeprefix(SPOILT))
+
+
+_parse_again = lru_cache(maxsize=256)(_parse)  # Vertices with one source mostly give one reply.
 
 
 class ChildGoneError(ChildUnavailableError):
@@ -138,7 +146,7 @@ class ChildHandle:
         try:
             reply = self._read_line(clock, deadline, is_constructing=True)
             self.is_spoilt |= reply.startswith(SPOILT)
-            construction = Construction.from_json(reply.removeprefix(SPOILT))
+            construction = (_parse_again if len(reply) < _LONGEST_KEPT_REPLY else _parse)(reply)
             for draft in construction.diagnostics:
                 if draft.code not in CODES:
                     raise ValueError

@@ -47,5 +47,5 @@ def _stand_in(vertex: Vertex) -> Vertex:
     """Without its fields: a vertex that many others are linked to would carry its values into every part."""
     component = vertex.node["node"]
     node = vertex.node | {"node": component | {"template": {"_type": component["template"]["_type"]}}}
-    blank = {"params": {}, "unconverted": [], "load_from_db_fields": [], "source_sha256": None}
+    blank: Json = {"params": {}, "unconverted": [], "load_from_db_fields": [], "source_sha256": None}
     return vertex.model_copy(update=blank | {"node": node})

@@ -126,10 +126,10 @@ def construction_values(
     keys: TenantKeys, environment: str, constructions: Mapping[str, Construction]
 ) -> dict[str, bytes]:
     """`constructions` are by digest."""
-    return {
-        keys.instance(environment, digest): _seal(construction.to_json())
-        for digest, construction in constructions.items()
-    }
+    # Vertices with one source mostly share one construction.
+    distinct = {id(construction): construction for construction in constructions.values()}
+    sealed = {identity: _seal(construction.to_json()) for identity, construction in distinct.items()}
+    return {keys.instance(environment, digest): sealed[id(each)] for digest, each in constructions.items()}
 
 
 @lru_cache(maxsize=256)
