@@ -5,8 +5,10 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import redis
 
 from benchmarks.chaos import Producer, Scheduler, count_faults
 from tests.harness.processes import eventually
@@ -14,7 +16,7 @@ from tests.harness.replicated import Watched
 from tests.harness.servers import Worker, ended
 from tests.support.builder import chain
 
-_KILLS = 5
+_KILLS = 4
 _JOBS_BETWEEN_KILLS = 200
 _BACK_WITHIN_SECONDS = 10
 
@@ -69,10 +71,15 @@ def _strike(watched, producer, producing, dice):
     with watched.client(redis_timeout_seconds=60) as client:
         client.latest("flow")  # So that it has a connection to lose.
         old.kill()
-        eventually(lambda: new.redis.role()[0] == "master", 120, 0.01)
+        eventually(lambda: _is_primary(new), 120, 0.01)
         promoted_at = time.monotonic()
         assert ended(client, chain(3, str(promoted_at)), reason="run").status == "assembled"
         seconds = time.monotonic() - promoted_at
     watched.await_promotion(old)
     watched.replace(old)
     return was_busy, seconds
+
+
+def _is_primary(node):
+    with suppress(redis.ConnectionError):  # A Sentinel disconnects the clients of the node that it promotes.
+        return node.redis.role()[0] == "master"

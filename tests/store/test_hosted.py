@@ -39,9 +39,15 @@ def use_everything(server, url, tmp_path, fork_server, prefix=PREFIX):
         return done.stdout
 
     client = Client(url, settings=server.client(prefix=prefix, max_deliveries=1).settings)
+    failed = Stage(server, prefix).ended("failed").job_id
+    cancelled = client.submit(chain(), flow_id="cancelled")
+    assert cancelled in command("jobs", "--json")
+    command("cancel", cancelled)
     lost = client.submit(chain(4), flow_id="lost")
     with LightWorker(tmp_path, url, fork_server, prefix=prefix, max_deliveries=1) as worker:
         assert client.wait(lost, 120).status == "assembled"
+        (retried,) = map(json.loads, command("retry", failed, "--json").splitlines())
+        assert client.wait(retried["new_job_id"], 120).status == "rejected"
         event, large = ended(client, chain(), flow_id="flow"), ended(client, chain(120))
         assert event.status == large.status == "assembled"
         assert client.latest("flow") == event
@@ -182,7 +188,7 @@ def test_status_and_flows_work_on_a_replica_and_without_some_commands(tmp_path, 
             assert (shown["cache"]["pointers"], sum(queue["depth"] for queue in shown["queues"])) == (1, 1)
             assert shown["cache"]["bytes"] > 0
             assert "group" in commands.call("status", **given).stdout
-            assert [len(commands.lines(commands.call(name, "--json", **given))) for name in ("flows",)] == [1]
+            assert [len(commands.lines(commands.call(name, "--json", **given))) for name in ("flows", "jobs")] == [1, 1]
 
 
 def test_status_works_without_info(server):
