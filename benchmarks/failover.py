@@ -73,10 +73,8 @@ def _strike(watched, producer, producing, dice):
         old.kill()
         eventually(lambda: _is_primary(new), 120, 0.01)
         promoted_at = time.monotonic()
-        assert (
-            ended(client, chain(3, str(promoted_at)), reason="run", request={"input_value": "moon"}).status
-            == "assembled"
-        )
+        event = ended(client, chain(3, str(promoted_at)), reason="run", request={"input_value": "moon"})
+        assert event.status == "assembled"
         seconds = time.monotonic() - promoted_at
     watched.await_promotion(old)
     watched.replace(old)
