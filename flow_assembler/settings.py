@@ -106,7 +106,10 @@ class Settings(BaseSettings):
     max_request_bytes: int = _positive(MIB, "Size of the `request` that a run carries, as JSON.")
     component_timeout_seconds: float = _positive(30, "Time to load and construct one component.")
     job_timeout_seconds: float = _positive(300, "Time to construct all the components of one flow.")
-    child_memory_bytes: int = _positive(2048 * MIB, "Memory that component code may take, on top of preloaded lfx.")
+    child_memory_bytes: int = _positive(
+        2048 * MIB,
+        "Memory that component code may take, on top of preloaded lfx. Unset, it is lowered to fit a container.",
+    )
     child_disk_bytes: int = _positive(256 * MIB, "Size of the temporary folder that component code gets.")
 
     # Cache, jobs and streams
@@ -144,7 +147,7 @@ class Settings(BaseSettings):
         (), description="Variables that constructors get although they would be held back, with commas."
     )
     child_max_jobs: int = _positive(1_000, "Jobs after which a child process is replaced.")
-    http_host: str = Field("127.0.0.1", description="Address for `/metrics`, `/livez` and `/readyz`.")
+    http_host: str = Field("127.0.0.1", description="Address for `/metrics`, `/livez` and `/readyz`. `::` is all.")
     http_port: int | None = Field(None, ge=1, le=65535, description="Their port. Unset, they are off.")
     stall_seconds: float = _positive(
         30, "The probes fail after this long with no poll of the queues and no running job."
