@@ -108,7 +108,7 @@ class Settings(BaseSettings):
     job_timeout_seconds: float = _positive(300, "Time to construct all the components of one flow.")
     child_memory_bytes: int = _positive(
         2048 * MIB,
-        "Memory that component code may take, on top of preloaded lfx. Unset, it is lowered to fit a container.",
+        "Memory for component code, on top of preloaded lfx. Unset, it is fitted to a container.",
     )
     child_disk_bytes: int = _positive(256 * MIB, "Size of the temporary folder that component code gets.")
 
