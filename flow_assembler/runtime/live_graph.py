@@ -1,5 +1,6 @@
 """An lfx graph made from an assembled one. It takes our word for the groups, the edges and the cycles."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -18,6 +19,7 @@ from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import build_class
 from flow_assembler.runtime.copying import quick_copies
 from flow_assembler.runtime.releases import graph_class, preferred_class_name
+from flow_assembler.settings import MIB
 
 LfxGraph: Any = graph_class()
 
@@ -193,7 +195,8 @@ def set_sources_aside(graph: Graph) -> tuple[bytes, dict[str, str]]:
 
 def parse(serialized: bytes, sources: Mapping[str, str] | None) -> Json:
     """The nodes and edges, as lfx takes them."""
-    graph = orjson.loads(serialized)
+    # orjson reserves 13 times its input, which counts against a child's memory although most is never touched.
+    graph = (orjson.loads if len(serialized) < 32 * MIB else json.loads)(serialized)
     nodes = [_node(vertex, graph["sources"] if sources is None else sources) for vertex in graph["vertices"]]
     return {"nodes": nodes, "edges": [_edge(edge) for edge in graph["edges"]]}
 
