@@ -9,7 +9,7 @@ from benchmarks import workloads
 from benchmarks.measuring import rig, timed
 from benchmarks.workloads import renewed, with_unseen_code
 
-_ROUNDS = 8
+_ROUNDS = 6
 _JOBS = 100
 _SETTLING_SECONDS = 2
 
@@ -25,7 +25,7 @@ def sandbox(report, rounds=_ROUNDS, jobs=_JOBS):
         # The second is the worst case. Each job gets a new child, and in the sandbox that has to compile the code.
         for name, flows, tenants, count in (
             ("One tenant", shipped, ["a"], jobs),
-            ("Custom code, a new tenant for each job", custom, ["b", "c"], jobs // 5),
+            ("Custom code, a new tenant for each job", custom, ["b", "c"], jobs // 10),
         ):
             for servers in rigs.values():
                 _drain(servers, [renewed(payload) for payload in flows * 2], tenants)

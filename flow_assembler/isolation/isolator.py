@@ -12,6 +12,7 @@ from flow_assembler.isolation.child_handle import ChildDiedReadingError, ChildGo
 from flow_assembler.isolation.fork_server import ask_to_precompile
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.graph import Graph
+from flow_assembler.model.source import Source
 from flow_assembler.settings import Settings, env_name
 
 _FORK_SERVER_RESTART_SECONDS = 5
@@ -101,16 +102,24 @@ class Isolator:
     def _share_sources(self, graph: Graph, constructions: Mapping[str, Construction]) -> None:
         """Has the fork server compile each source that comes a second time, for the children to come."""
         loaded = {
-            vertex.source_sha256
+            (vertex.source_sha256, vertex.type)
             for vertex in graph.vertices
             if vertex.source_sha256 and vertex.id in constructions and constructions[vertex.id].component
         }
-        if self._settings.sandbox == "on":  # Every tenant's children inherit what the fork server holds.
-            loaded = set(filter(self._catalog.is_trusted, loaded))
-        for sha256 in loaded:
+        sources = dict(source for sha256, kind in loaded for source in self._shareable(sha256, kind, graph))
+        for sha256 in sources:
             self._seen[sha256] = self._seen.get(sha256, 0) + 1
-        if texts := [graph.sources[sha256] for sha256 in loaded if self._seen.get(sha256) == 2]:
+        if texts := [text for sha256, text in sources.items() if self._seen.get(sha256) == 2]:
             ask_to_precompile(self._address, texts)
+
+    def _shareable(self, sha256: str, component_type: str, graph: Graph) -> list[Source]:
+        """Every tenant's children inherit what the fork server holds, so in the sandbox that is only trusted source.
+
+        Code that another release has saved imports much the same as the installed code of its type, which stands in.
+        """
+        if self._settings.sandbox == "off" or self._catalog.is_trusted(sha256):
+            return [Source(sha256, graph.sources[sha256])]
+        return self._catalog.sources_of(component_type)
 
     def _replace(self, cause: str) -> None:
         spare = None

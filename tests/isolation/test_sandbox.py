@@ -19,13 +19,13 @@ from flow_assembler.isolation.fork_server import ForkServer
 from flow_assembler.model.errors import SettingsError
 from tests.harness.processes import eventually
 from tests.isolation.conftest import started
-from tests.support.builder import FIRST_FREE_LINE, codes, flow, running
+from tests.support.builder import FIRST_FREE_LINE, codes, flow, running, template_of
 from tests.support.installed import shipped_node
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The sandbox needs Linux.")
 
 # Landlock's versions: 1 is Linux 5.13's, 2 is Debian 12's, 4 is Ubuntu 24.04's, and 6 is the first to guard signals.
-ABIS = ["own", 1, *(pytest.param(abi, marks=pytest.mark.long) for abi in (2, 4, 6))]
+ABIS = ["own", *(pytest.param(abi, marks=pytest.mark.long) for abi in (1, 2, 4, 6))]
 FORCE_ABI = """
 from landlockpy import _syscall
 real = _syscall.abi_version()
@@ -332,6 +332,16 @@ def test_no_tenants_code_is_kept_where_anothers_children_inherit_it(confined, sl
     for each, expected in ((confined, []), (slot, [running("key = 'typed in'")])):
         each.run("key = 'typed in'"), each.run("key = 'typed in'")
         assert shared == expected
+
+
+def test_the_installed_source_is_shared_in_place_of_an_edited_one(confined, monkeypatch):
+    shared = []
+    monkeypatch.setattr("flow_assembler.isolation.isolator.ask_to_precompile", lambda _, texts: shared.extend(texts))
+    saved = flow([shipped_node("Out-1", "ChatOutput")])
+    installed = template_of(saved)["code"]["value"]
+    template_of(saved)["code"]["value"] += "\n# A key, typed in."
+    confined.assemble(saved), confined.assemble(saved)
+    assert shared == [installed]
 
 
 def test_the_settings_are_part_of_the_environment(monkeypatch):

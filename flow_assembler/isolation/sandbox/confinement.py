@@ -29,7 +29,9 @@ class Sandbox:
         _ = self._filter.program  # Compiled once, for all children.
 
     def enter(self, folder: Path, channel_fd: int) -> None:
-        """For good, and for all that this process starts. It must have no other thread."""
+        """For good, and for all that this process starts."""
+        if len(list(Path("/proc/self/task").iterdir())) > 1:
+            raise RuntimeError("A library has started a thread since the fork, and that would stay unconfined.")
         os.chdir(folder)
         os.environ |= {"HOME": str(folder), "PYTHON_DOTENV_DISABLED": "1"}
         _disown_files(keep={0, 1, 2, channel_fd})
