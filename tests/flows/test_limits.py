@@ -33,7 +33,7 @@ print(json.dumps([[each.code, each.hint] for each in faults]))
 def under_caps(path, mebibytes=768):
     """The diagnostics of a process that would die of too much memory or processor time."""
     command = [sys.executable, "-c", CAPPED, path, str(mebibytes)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

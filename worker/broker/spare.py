@@ -16,14 +16,25 @@ class SpareStep(bootsteps.StartStopStep):
         if needs_spare([queue.alias for queue in worker.app.amqp.queues.consume_from.values()]):
             worker.min_concurrency += 1
 
-    def register_with_event_loop(self, _worker: Any, hub: Any) -> None:
-        hand_out = hub.consolidate_callback
+    def create(self, worker: Any) -> None:
+        # A step's own `register_with_event_loop` would come before the pool's, which would undo it.
+        register_pool = worker.pool.register_with_event_loop
 
-        def to_the_first_idle_process(pipes: list[int]) -> None:
-            """Celery would take any. This way the spare stays small, since it shares its pages until it works."""
-            for pipe in sorted(pipes):
-                hand_out([pipe])
+        def register(hub: Any) -> None:
+            register_pool(hub)
+            _prefer_the_first_processes(hub)
+            # The transport looks at the slots whenever the loop wakes.
+            hub.call_repeatedly(SPARE_AFTER_SECONDS, lambda: None)
 
-        hub.consolidate_callback = to_the_first_idle_process
-        # The transport looks at the slots whenever the loop wakes.
-        hub.call_repeatedly(SPARE_AFTER_SECONDS, lambda: None)
+        worker.pool.register_with_event_loop = register
+
+
+def _prefer_the_first_processes(hub: Any) -> None:
+    """Celery would give a job to any idle one. This way the spare stays small: it shares its pages until it works."""
+    hand_out = hub.consolidate_callback
+
+    def hand_out_in_order(pipes: list[int]) -> None:
+        for pipe in sorted(pipes):
+            hand_out([pipe])
+
+    hub.consolidate_callback = hand_out_in_order

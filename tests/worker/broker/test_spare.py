@@ -16,6 +16,7 @@ def held(client, gate, tenant, count, length=1, **options):
 
 
 def test_run_requests_start_while_one_tenants_saves_hold_every_slot(served, client, tenant, gate):
+    ended(client, chain(), tenant)  # The worker may still be loading lfx.
     jobs = held(client, gate, tenant, 4)
     gate.wait_for(2)
     for flow in (chain(), chain(100)):
@@ -36,6 +37,14 @@ def test_a_run_request_starts_beside_a_workers_only_slot(server, start_worker, g
     assert gate.runs == 1
     gate.open()
     assert {client.wait(job, 60).status for job in jobs} == {"assembled"}
+
+
+def test_jobs_that_come_one_by_one_keep_to_one_process(server, start_worker):
+    client = server.client()
+    start_worker(concurrency=1)
+    looking = running("import os\ninputs = [MessageTextInput(name=f'pid{os.getpid()}')]")
+    hashes = [ended(client, chain(1, str(number), code=looking)).flow_hash for number in range(6)]
+    assert len({tuple(client.get(each).graph.vertices[0].component.inputs) for each in hashes}) == 1
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,14 @@ from tests.harness.commands import call, lines
 from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import chain, codes, field, running
+from tests.worker.monitoring.test_monitoring import metrics
 
 SECRET = "zq7-Kx41vb9TTe0wPl5mmR2"
 KEY = {"key": field(SECRET, password=True)}
 
 
 def test_an_operator_finds_hanging_jobs_and_frees_their_slots(served, shared_worker, client, tenant, gate):
+    failed_before = metrics(shared_worker)["jobs_total", "save", "failed"]
     flows = [chain(1, text, code=running(gate.statements), fields=KEY) for text in "abc"]
     jobs = [client.submit(flow, flow_id=f"\x1b[2J{n}", tenant=tenant) for n, flow in enumerate(flows)]
     gate.wait_for(2)
@@ -33,6 +35,7 @@ def test_an_operator_finds_hanging_jobs_and_frees_their_slots(served, shared_wor
     assert [codes(client.wait(job, 0, tenant=tenant)) for job in jobs] == [["job-cancelled"]] * 3
     eventually(lambda: {record["job_id"] for record in shared_worker.records("job_abandoned")} >= set(jobs[:2]))
     assert (gate.runs, len(served.events())) == (2, 4)
+    eventually(lambda: metrics(shared_worker)["jobs_total", "save", "failed"] >= failed_before + 3)
 
 
 def test_a_failed_job_assembles_when_it_is_retried_after_its_cause_has_gone(served, client, tenant, tmp_path):
