@@ -39,12 +39,11 @@ x-worker: &worker
   volumes: [/tmp]
   # Running jobs finish first, and one may take 300 s.
   stop_grace_period: 330s
+  # Through a shell, since podman would split a plain command at every space.
   healthcheck:
     test:
-      - CMD
-      - python
-      - -c
-      - import http.client as h; c = h.HTTPConnection('127.0.0.1:9464'); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)
+      - CMD-SHELL
+      - python -c "import http.client as h; c = h.HTTPConnection('127.0.0.1:9464'); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"
     interval: 10s
     timeout: 5s
     start_period: 120s
@@ -100,10 +99,8 @@ services:
     volumes: ["langflow:/data"]
     healthcheck:
       test:
-        - CMD
-        - python
-        - -c
-        - import http.client as h; c = h.HTTPConnection('127.0.0.1:7860'); c.request('GET', '/health_check'); exit(c.getresponse().status != 200)
+        - CMD-SHELL
+        - python -c "import http.client as h; c = h.HTTPConnection('127.0.0.1:7860'); c.request('GET', '/health_check'); exit(c.getresponse().status != 200)"
       interval: 10s
       timeout: 10s
       start_period: 300s
