@@ -3,7 +3,8 @@ local MOST_DRAFTS = 2  -- Enough for an undo, and for a reader that is a save or
 local POINTERS = {'latest', 'assembled'}
 
 local function entry_named(flow, event)
-  local has_entry = event.status ~= 'failed' and type(event.flow_hash) == 'string' and type(event.environment) == 'string'
+  local has_entry = event.status ~= 'failed' and type(event.flow_hash) == 'string'
+    and type(event.environment) == 'string'
   return has_entry and string.match(flow, '^[^:]*:') .. event.environment .. ':' .. event.flow_hash or nil
 end
 
@@ -82,7 +83,7 @@ local function adopt(flow)
 end
 
 -- `used` names the constructed vertices of one assembly, with spaces between. Those that only the flow's earlier
--- assemblies used are deleted, unless this one is of an old revision. If a copy of the flow used one, it constructs it again.
+-- assemblies used are deleted, unless this one is of an old revision. A copy of the flow constructs them again.
 local function replace_instances(flow, used, is_latest)
   local key, is_used, outdated = tenant_key(flow, 'instances'), {}, {}
   local before = read_text(key)

@@ -1,5 +1,6 @@
 -- Reads a cache entry and its sources, and renews their life. The caller checks that they are intact.
--- opt: tenant (as in keys), flow_hash, environment?, cache_ttl?, keep_ttl?, stale_too?, without_sources? (they must be there all the same)
+-- opt: tenant (as in keys), flow_hash, environment?, cache_ttl?, keep_ttl?, stale_too?,
+--      without_sources? (they must be there all the same)
 -- Returns {entry, source...}, or nothing.
 local SETTLED_MS = 60 * 1000
 local state = redis.call('HMGET', STATE, 'environment', 'entry_seconds')

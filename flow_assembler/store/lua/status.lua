@@ -18,6 +18,7 @@ end
 local state = redis.call('HMGET', STATE, 'environment', 'max_backlog')
 local memory = {
   redis.call('HMGET', P .. 'kept', 'bytes:graphs', 'bytes:pointers', 'bytes:requests'),
-  redis.call('HMGET', STATE, 'queued_bytes', 'bytes:assembled', 'bytes:failed', 'bytes:dead', 'memory_limit', 'graphs_evicted'),
+  redis.call('HMGET', STATE, 'queued_bytes', 'bytes:assembled', 'bytes:failed', 'bytes:dead',
+             'memory_limit', 'graphs_evicted'),
 }
 return {state, redis.call('ZCARD', LEASES), workers, queues, streams, redis.call('XLEN', stream_key('dead')), memory}

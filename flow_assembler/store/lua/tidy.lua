@@ -1,5 +1,6 @@
 -- Removes what is due among the keys that have no TTL, and keeps them and the streams within their shares of memory.
--- opt: cache_ttl, draft_ttl, pointer_ttl, request_ttl, max_memory?, rest_ms (nothing is done this soon after the last time)
+-- opt: cache_ttl, draft_ttl, pointer_ttl, request_ttl, max_memory?,
+--      rest_ms (nothing is done this soon after the last time)
 -- Returns 'resting', 'done' or 'more'.
 local BATCH, NO_LIMIT_HEADROOM, FEW_KEYS = 200, 64 * 1024 * 1024, 20
 if now_ms - (redis.call('HGET', STATE, 'tidied') or 0) < opt.rest_ms then return 'resting' end
@@ -131,7 +132,8 @@ local short = shortfall()
 for _, name in ipairs({'assembled', 'failed', 'dead'}) do
   local stream = stream_key(name)
   local before = stream_bytes(stream)
-  local bytes = room and trim_bytes(stream, before, math.min(room * STREAM_SHARE, math.max(before - short, room * 0.01)))
+  local most = room and math.min(room * STREAM_SHARE, math.max(before - short, room * 0.01))
+  local bytes = most and trim_bytes(stream, before, most)
   short, state['bytes:' .. name] = short - (before - (bytes or before)), bytes or before
   -- submit.lua takes this for the limit of a backlog.
   local is_large = bytes and bytes > room * STREAM_SHARE
