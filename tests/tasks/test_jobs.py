@@ -1,6 +1,7 @@
 """The main job, through a real Redis and worker."""
 
 import asyncio
+import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 from redis import ResponseError
 
 from flow_assembler import ArgumentError, AsyncClient, FlowError, UnknownJobError, WaitTimeoutError, assemble, flow_hash
+from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import chain, codes, edge, field, flow, node, running, template_of
 from tests.support.installed import starter_flows
@@ -157,7 +159,9 @@ def test_the_next_child_inherits_the_imports_of_a_source_that_came_twice(server,
     assert codes(ended(client, chain(1, code=looking), "a")) == ["component-error"]
     for value in "12":
         assert ended(client, chain(1, value, code=f"import {module}\n{running('pass')}"), "a").status == "assembled"
-    assert ended(client, chain(1, code=looking), "b").status == "assembled"
+    # The fork server imports in the background. Each new tenant gets a new child.
+    tenants = map(str, itertools.count())
+    eventually(lambda: ended(client, chain(1, code=looking), next(tenants)).status == "assembled")
 
 
 @pytest.mark.parametrize("ref", ["t" * 513 + ":job", "%C3%A9" * 513 + ":job", "t:" + "j" * 513])
