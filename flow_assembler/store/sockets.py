@@ -1,7 +1,7 @@
 """One connection to Redis, blocking or async. Its timeout is for silence, however long a transfer takes."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -80,7 +80,7 @@ class AsyncSocket(BaseSocket):
     async def open(self, place: Place | None = None) -> None:
         await self.close()
         with self._aimed_at(place):
-            await self.connection.connect()
+            await _cancellable(self.connection.connect())
         # redis-py times a whole reply. Only its reader knows that a part of one has come.
         reader = self.connection._reader
         feed = reader.feed_data
@@ -100,7 +100,7 @@ class AsyncSocket(BaseSocket):
     async def round_trip(self, commands: Sequence[Command]) -> list[Any]:
         pieces = list(self._pieces(commands))
         for batch in [pieces] if sum(map(len, pieces)) <= _PIECE_BYTES else ([piece] for piece in pieces):
-            await self.connection.send_packed_command(batch, check_health=False)
+            await _cancellable(self.connection.send_packed_command(batch, check_health=False))
         replies = []
         try:
             async with asyncio.timeout(self.connection.socket_timeout) as self._silence:
@@ -116,8 +116,20 @@ class AsyncSocket(BaseSocket):
         return replies
 
     async def ping(self, seconds: float) -> bool:
-        await self.connection.send_command("PING", check_health=False)
+        await _cancellable(self.connection.send_command("PING", check_health=False))
         return bool(await self.connection.read_response(timeout=seconds))
 
     async def compute(self, function: Callable[[], Any]) -> Any:
         return await asyncio.to_thread(function)
+
+
+async def _cancellable(call: Awaitable[None]) -> None:
+    """redis-py writes through `asyncio.wait_for`, which on Python 3.11 can swallow a cancellation."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        await call
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError

@@ -53,6 +53,22 @@ def test_waiters_and_consumers_share_the_pool_and_leave_room_for_other_calls(sta
         assert proxy.connections <= 8
 
 
+@pytest.mark.timeout(60)
+def test_a_call_can_be_cancelled_at_any_moment(stage):
+    async def main():
+        async with AsyncClient(settings=stage.settings) as client:
+            job = await client.submit(b"{}")
+            for turns in range(40):
+                waiter = asyncio.create_task(client.wait(job, 5))
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                waiter.cancel()
+                with pytest.raises(asyncio.CancelledError):
+                    await waiter
+
+    asyncio.run(main())
+
+
 def test_a_cancelled_call_gives_its_connection_back_and_leaves_no_reply_on_it(stage):
     async def main():
         settings = stage.settings.model_copy(update={"redis_max_connections": 4})
