@@ -47,5 +47,7 @@ COPY --from=wheel /wheel /wheel
 RUN pip install --no-index --no-deps /wheel/*.whl
 COPY examples examples
 USER 10001
+# The user has no home, and lfx cannot load its settings without a cache folder. `restore` needs them.
+ENV XDG_CACHE_HOME=/tmp/cache
 EXPOSE 9464
 CMD ["flow-assembler", "worker"]
