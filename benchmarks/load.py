@@ -51,8 +51,10 @@ def throughput(report):
             ]
             report.figure(f"Workers: {workers}", f"{rates[-1]:.0f} starter flows a second")
     seconds, traffic = spent
-    report.figure("Redis's cost for a job", f"{seconds * 1000:.2f} ms of CPU, {traffic / 1000:,.0f} KB in and out")
-    report.figure("Busy slots that one Redis core feeds", f"{1 / seconds / rates[0]:.0f}")
+    slots = 1 / seconds / rates[0]
+    report.figure("Redis's CPU time for a job", f"{seconds * 1000:.2f} ms")
+    report.goal("Redis's traffic for a job, in and out", f"{traffic / 1000:,.0f} KB", "<= 120 KB", traffic <= 120_000)
+    report.goal("Busy slots that one Redis core feeds", f"{slots:.0f}", ">= 30", slots >= 30)
     report.figure("Busy slots that 1 Gbit/s feeds", f"{125e6 / traffic / rates[0]:.0f}")
 
 

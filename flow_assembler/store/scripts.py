@@ -20,8 +20,8 @@ class Script:
         texts = [(_FOLDER / f"{part}.lua").read_text("utf-8") for part in ("common", *parts, name)]
         first_line = "#!lua flags=" + ("allow-oom" if writes else "no-writes")
         self.text = "\n".join([first_line, *texts]).replace("<task name>", TASK_NAME).encode()
-        self._sha1 = hashlib.sha1(self.text, usedforsecurity=False).hexdigest()
-        _TEXTS[self._sha1] = self.text
+        self.sha1 = hashlib.sha1(self.text, usedforsecurity=False).hexdigest()
+        _TEXTS[self.sha1] = self.text
 
     def __call__(self, settings: Settings, *values: str | bytes, **options: object) -> Command:
         """The script sees the options as `opt`, and the values, which may be large, from `ARGV[2]` on."""
@@ -29,7 +29,7 @@ class Script:
         # Cluster mode routes a script by the keys that it declares. All of ours share this one's hash tag.
         return (
             "EVALSHA",
-            self._sha1,
+            self.sha1,
             1,
             f"{settings.prefix}:state",
             to_json({"prefix": settings.prefix} | given),

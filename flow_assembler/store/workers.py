@@ -1,5 +1,7 @@
 """Which workers are alive, and the environment that readers go by."""
 
+from functools import partial
+
 from flow_assembler.model.base import Model
 from flow_assembler.settings import Settings
 from flow_assembler.store import address, scripts
@@ -33,9 +35,10 @@ def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str
     }
     serialized = worker.to_json().decode()
     options = {"name": worker.name, "worker": serialized, "ttl": _HEARTBEAT_TTL_SECONDS, "state": state}
-    command = scripts.HEARTBEAT(settings, scripts.SUBMIT.text, since=since, **options)
+    heartbeat = partial(scripts.HEARTBEAT, settings, since=since, submit_sha1=scripts.SUBMIT.sha1, **options)
     # That is how an idle worker learns that its primary has been left behind in a planned failover.
-    first: bytes = yield from ask(command, replica="awaited" if address.parse(settings).sentinels else None)
+    first: bytes = yield from ask(heartbeat(), replica="awaited" if address.parse(settings).sentinels else None)
+    first = first or (yield from ask(heartbeat(scripts.SUBMIT.text)))
     return first.decode()
 
 

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from flow_assembler import FlowError, Settings, flow_hash
-from flow_assembler.store import payloads, workers
+from flow_assembler.store import payloads, scripts, workers
 from tests.harness.servers import ended
 from tests.support.builder import chain, codes, running
 from tests.support.installed import starter_flows
@@ -86,3 +86,12 @@ def test_sources_cross_to_redis_only_if_it_lacks_them(served, client, tenant):
     assert bytes_for("second") < 100_000
     served.redis.delete(*served.redis.keys(f"*:{tenant}:source:*"))
     assert bytes_for("after an eviction") > 100_000
+
+
+def test_a_beat_publishes_the_submit_script_again_if_it_differs(stage):
+    worker = workers.Worker(name="w", version="0.2.0", environment="e", queues=["run"], concurrency=1, is_ready=True)
+    key, since = f"{stage.prefix}:submit-script", None
+    for _ in range(2):
+        since = stage.connection.run(workers.beat(stage.settings, worker, since))
+        assert stage.redis.get(key) == scripts.SUBMIT.text.decode()
+        stage.redis.set(key, "return 0")

@@ -1,7 +1,8 @@
 -- Shows that a worker is alive. Readers go by the newest live worker, so one that came and went leaves no mark.
 -- opt: name, worker (JSON), ttl, since? (what its first beat returned), state (fields of the state hash)
--- ARGV: 2 the submit script
--- Returns the time of this worker's first beat.
+--      submit_sha1 (of the submit script)
+-- ARGV: 2 that script, if the last beat asked for it
+-- Returns the time of this worker's first beat, or nothing to ask for the script.
 local workers, since, is_newest = P .. 'workers', tonumber(opt.since) or now, true
 for name, stored in pairs(as_table(redis.call('HGETALL', workers))) do
   local other = cjson.decode(stored)
@@ -22,6 +23,9 @@ if is_newest then
   end
   -- A client of release 0.1 would give these TTLs to the pointers and graphs that it reads.
   redis.call('HDEL', STATE, 'cache_ttl', 'pointer_ttl')
-  if read_text(P .. 'submit-script') ~= ARGV[2] then redis.call('SET', P .. 'submit-script', ARGV[2]) end
+  if redis.sha1hex(read_text(P .. 'submit-script') or '') ~= opt.submit_sha1 then
+    if not ARGV[2] then return false end
+    redis.call('SET', P .. 'submit-script', ARGV[2])
+  end
 end
 return string.format('%.0f', since)
