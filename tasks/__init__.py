@@ -1,1 +1,1 @@
-"""The Celery task. It joins the store and the pipeline; the worker gives it a `Slot` to run in."""
+"""The Celery tasks. They join the store and the pipeline; the worker gives them a `Slot` to run in."""
