@@ -1,6 +1,7 @@
 """How a pool process becomes a slot. On Linux it is forked; on macOS it is spawned, and inherits nothing."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ class SlotPlan:
     metrics_folder: Path
     health: Health
     worker: str
+    main_pid: int = field(default_factory=os.getpid)
 
 
 def give_to_pool(app: Celery, plan: SlotPlan) -> None:
@@ -36,6 +38,9 @@ def give_to_pool(app: Celery, plan: SlotPlan) -> None:
 
 def _become_slot(**_: Any) -> None:
     plan: SlotPlan = current_app.slot_plan
+    # Celery has only just asked that this process die with the main one, which is too late if that is gone.
+    if os.getppid() != plan.main_pid:
+        os._exit(1)
     metrics = Metrics(Connection(plan.settings, patience=0), plan.health, plan.metrics_folder)
     collector.settle()
     own = slot.Slot(plan.settings, plan.environment, plan.fork_server, metrics, plan.health.note_progress, plan.worker)
