@@ -41,13 +41,13 @@ def is_sound(constructions: Mapping[str, Construction]) -> bool:
 
 
 def construct_in_parts(
-    slot: Slot, job: Job, graph: Graph, vertex_ids: Sequence[str]
+    slot: Slot, job: Job, graph: Graph, vertex_ids: Sequence[str], clock: JobClock
 ) -> tuple[dict[str, Construction], int] | None:
     """The constructions, and how many of them helpers made.
 
     None if a constructor is at fault. That may be due to what its part lacks, so the whole flow has to decide.
     """
-    parts, clock = cut(graph, vertex_ids, slot.settings.part_vertices), JobClock(slot.settings)
+    parts = cut(graph, vertex_ids, slot.settings.part_vertices)
     constructions: dict[str, Construction] = {}
     shared, helpers = 0, _Helpers(slot, job)
     try:

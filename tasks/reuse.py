@@ -31,7 +31,7 @@ class ReusingInstantiator:
         self.digests = list(digests.values())
         known = slot.connection.run(cache.read_constructions(job.keys, slot.environment, digests))
         new, clock = [each for each in wanted if each not in known], JobClock(slot.settings)
-        if is_worth_cutting(graph, slot.settings) and (in_parts := construct_in_parts(slot, job, graph, new)):
+        if is_worth_cutting(graph, slot.settings) and (in_parts := construct_in_parts(slot, job, graph, new, clock)):
             fresh, self.shared = in_parts
         else:
             fresh = slot.isolator.construct(graph, new, job.tenant, clock)

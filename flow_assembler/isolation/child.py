@@ -49,7 +49,11 @@ class Child:
         """The whole life of a child, from just after the fork."""
         status = 1
         try:
-            self._confine(channel_fd, output_fd, folder)
+            try:
+                self._confine(channel_fd, output_fd, folder)
+            except Exception as error:  # No flow has been here yet, so the text holds no secret.
+                os.write(channel_fd, to_json([None, str(error)]) + b"\n")
+                raise
             self._serve(socket.socket(fileno=channel_fd), folder, baseline)
             status = 0
         finally:

@@ -127,8 +127,10 @@ class ChildHandle:
     def _await_birth(self, clock: JobClock) -> None:
         try:
             if not self._home:
-                pid, folder = orjson.loads(self._read_line(clock, clock.now() + LONGEST_START_SECONDS))
-                self._home = Path(folder), pid
+                pid, said = orjson.loads(self._read_line(clock, clock.now() + LONGEST_START_SECONDS))
+                if pid is None:
+                    raise ChildUnavailableError(f"The process for component code could not be confined: {said}")
+                self._home = Path(said), pid
         except (OSError, EOFError):
             raise ChildGoneError("The process for component code did not start.") from None
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import site
 import socket
 import subprocess
 import sys
@@ -53,10 +54,11 @@ class ForkServer:
         """Returns at once. Whoever connects is served as soon as lfx is loaded."""
         self._is_ready = False
         environment = variables.for_children(self._settings) | _ONE_THREAD | _MAY_FORK
-        held_back = sorted(name for name in os.environ.keys() - environment.keys() if name.isprintable())
         if self._settings.sandbox == "on":
             require_support(self._settings)
             environment["HOME"] = str(self.address.with_name("home"))  # In the real one, lfx finds Langflow's key.
+            environment["PYTHONUSERBASE"] = site.getuserbase()  # Or `pip install --user`'s packages would move too.
+        held_back = sorted(name for name in os.environ.keys() - {*environment, "TMPDIR"} if name.isprintable())
         self.address.parent.mkdir(mode=0o700, exist_ok=True)
         self.address.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener:

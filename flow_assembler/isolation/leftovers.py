@@ -100,6 +100,8 @@ class Leftovers:
         """Moves what is expected by as much as the import changes, and leaves the constructor's own changes to show."""
         before, has_own_patch = ProcessState.now(), self._baseline.check()
         has_own_files = self._files_now() != self._files
+        # A module from a folder that the flow has added would stay loaded, even once the path is put back.
+        self.is_spoilt |= before.import_path != self._state.import_path
         try:
             yield
         finally:

@@ -19,7 +19,7 @@ _PRIVATE_WORD = re.compile(
 )
 _PRIVATE_PHRASE = re.compile(r"FLOW_ASSEMBLER|MULTIPROC_DIR|CONN(ECTION)?_STR(ING)?$|AUTH$", re.I)
 _PRIVATE_VALUE = re.compile(r"(redis|valkey|sentinel|unix)[\w+]*://|://.*[@?]|\b(password|pwd)=|PRIVATE KEY-", re.I)
-_ORDINARY_NAME = re.compile(r"PWD|.*(MAX|MIN|NUM)_(\w+_)?TOKENS")
+_ORDINARY_NAME = re.compile(r"PWD|(\w+_)?(MAX|MIN|NUM)_(\w+_)?TOKENS")
 
 # All that passes into the sandbox unasked. docs/security.md lists the same.
 SANDBOX_VARIABLES = (

@@ -47,6 +47,8 @@ def translate(error: BaseException, settings: Settings) -> UnavailableError:
         return RedisUnavailableError(f"{redis} does not answer: {said}.{hint}")
     if "near '#'" in said:  # Redis 6 stumbles over our scripts' first line, and has no error code for that.
         return RedisRefusedError(f"{redis} is too old: version 7.0 or later is needed.")
+    if "WAIT cannot be used with replica" in said:
+        return RedisUnavailableError(f"{redis} has just become a replica.")
     # A reply's first word is its error code. redis-py moves those that it knows to `status_code`.
     code = None if said.startswith(_DISCARDED) else getattr(error, "status_code", None)
     code = code or said.removeprefix(_DISCARDED).partition(" ")[0]

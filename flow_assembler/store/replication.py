@@ -33,6 +33,7 @@ class Replication:
         self._settings, self._address = settings, address.parse(settings)
         self.is_wanted = settings.redis_wait_for_replica
         self._trusted: tuple[Place | None, Deadline] = None, Deadline(0)
+        self._followed: tuple[Place, int] | None = None  # The primary that was last confirmed, and its replicas.
         self._asking = threading.Lock()
         self._answer: tuple[float, Place | None] = 0, None
 
@@ -49,7 +50,7 @@ class Replication:
                 if error := next((each for each in (*written, copies, info) if isinstance(each, Exception)), None):
                     return self._give_up(error)
                 if copies or (deadline.has_passed and request.replica == "awaited"):
-                    return None
+                    return (yield from self._check_still_followed(socket, info.count(b"state=online")))
                 if not _FOLLOWING.search(info):
                     break
                 if deadline.has_passed:
@@ -59,13 +60,22 @@ class Replication:
                     )
         if self._address.sentinels and (self._trusted[0] != socket.place or self._trusted[1].has_passed):
             # In a planned failover the replica leaves first, and its old primary takes writes for seconds more.
-            if not (yield socket.compute(lambda: self._is_primary(socket.place))):
-                raise RedisUnavailableError(
-                    f"{faults.redis_at(self._settings)} has no replica, and the Sentinels do not confirm that it is "
-                    "still the primary. A failover may be under way."
-                )
+            yield from self._ask_sentinels(socket, "has no replica")
             self._trusted = socket.place, Deadline(_TRUSTED_SECONDS)
         return None
+
+    def _check_still_followed(self, socket: Any, replicas: int) -> Generator[Any, Any, None]:
+        """When one of several replicas is promoted, the others confirm the old primary's writes for a moment more."""
+        if self._address.sentinels and self._followed != (socket.place, replicas):
+            yield from self._ask_sentinels(socket, "may have lost a replica")
+            self._followed = socket.place, replicas
+
+    def _ask_sentinels(self, socket: Any, cause: str) -> Generator[Any, Any, None]:
+        if not (yield socket.compute(lambda: self._is_primary(socket.place))):
+            raise RedisUnavailableError(
+                f"{faults.redis_at(self._settings)} {cause}, and the Sentinels do not confirm that it is "
+                "still the primary. A failover may be under way."
+            )
 
     def _give_up(self, error: Exception) -> None:
         """A server or an ACL that refuses WAIT still takes jobs."""

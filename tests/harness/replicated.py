@@ -56,13 +56,14 @@ class Sentinel(LocalProcess):
 
 
 class Watched(ExitStack):
-    """Two nodes, either of which may be the primary."""
+    """Nodes, any of which may be the primary."""
 
-    def __init__(self, folder, *options, sentinels=1, down_after_ms=1000):
+    def __init__(self, folder, *options, nodes=2, sentinels=1, down_after_ms=1000):
         super().__init__()
         with ExitStack() as stack:
-            self.nodes = [start_node(stack, folder / f"node{number}", *options) for number in range(2)]
-            follow(*reversed(self.nodes))
+            self.nodes = [start_node(stack, folder / f"node{number}", *options) for number in range(nodes)]
+            for replica in self.nodes[1:]:
+                follow(replica, self.nodes[0])
             self.sentinels = [
                 stack.enter_context(Sentinel(folder / f"s{number}", self.nodes[0], sentinels // 2 + 1, down_after_ms))
                 for number in range(sentinels)

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from flow_assembler.isolation import temporary_folder
+from flow_assembler.model.errors import ChildUnavailableError
 from tests.harness.processes import eventually
 from tests.isolation.conftest import Slot, started
 from tests.support.builder import codes, flow, node, running
@@ -61,6 +62,23 @@ def test_what_one_flow_leaves_does_not_let_the_next_pass(name, slot):
 def test_a_flow_that_tidies_up_gets_no_warning_and_keeps_its_child(slot):
     assert [codes(slot.run(IMPORTS + statements)) for statements in TIDY] == [[]] * len(TIDY)
     assert slot.replaced == []
+
+
+def test_a_module_from_a_folder_that_one_flow_added_is_not_there_for_the_next(slot, tmp_path):
+    (tmp_path / "own_helper.py").touch()
+    assert codes(slot.run(f"import sys\nsys.path.append({str(tmp_path)!r})\nimport own_helper\nsys.path.pop()")) == []
+    assert slot.run("import own_helper").status == "rejected"
+
+
+@pytest.mark.long
+def test_a_child_that_cannot_be_confined_says_why(start_slot, tmp_path):
+    (tmp_path / "eager.py").write_text(
+        "import os, threading\nos.register_at_fork(after_in_child=lambda: threading.Timer(60, int).start())"
+    )
+    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    slot = start_slot({"PYTHONPATH": path}, sandbox="on", preload_modules=["eager"])
+    with pytest.raises(ChildUnavailableError, match="could not be confined: A library has started a thread"):
+        slot.run("pass")
 
 
 def test_the_warning_goes_to_the_vertex_that_did_it(slot):

@@ -172,9 +172,11 @@ def test_a_name_that_moves_to_the_new_primary_is_followed(pair):
         assert new.redis.keys(f"*:job:{job}")
 
 
-def test_a_planned_failover_loses_no_accepted_job(tmp_path):
+@pytest.mark.parametrize("nodes", [2, 3])
+def test_a_planned_failover_loses_no_accepted_job(tmp_path, nodes):
     """The old primary goes on taking writes, which nothing will ever copy."""
-    with Watched(tmp_path, down_after_ms=30_000) as watched, watched.client(redis_timeout_seconds=20) as client:
+    watched = Watched(tmp_path, nodes=nodes, down_after_ms=30_000)
+    with watched, watched.client(redis_timeout_seconds=20) as client:
         old, accepted = watched.primary, [client.submit(b"{}")]
         watched.sentinels[0].redis.execute_command("SENTINEL", "FAILOVER", SERVICE)
         eventually(lambda: accepted.append(client.submit(b"{}")) or watched.primary is not old, interval=0.01)

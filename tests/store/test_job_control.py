@@ -108,9 +108,10 @@ def test_a_failed_job_is_retried_once_as_a_new_job_with_its_flow_and_revision(st
     assert stage.keys("tenant:*:failed*") + stage.keys("failed") == []
 
 
-def test_a_retry_does_not_displace_a_later_save(stage):
-    job = fail(stage, flow_id="f")
-    later = stage.client.submit(b"{}", flow_id="f")
+@pytest.mark.parametrize("revision", [None, 7])
+def test_a_retry_does_not_displace_a_later_save(stage, revision):
+    job = fail(stage, flow_id="f", revision=revision)
+    later = stage.client.submit(b"{}", flow_id="f", revision=revision)
     stage.client.retry(job)
     assert [stage.end().status for _ in range(2)] == ["assembled"] * 2
     assert stage.client.latest("f").job_id == later

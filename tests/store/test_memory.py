@@ -9,7 +9,7 @@ from redis import OutOfMemoryError
 
 from flow_assembler import BacklogFullError, Event, RedisFullError, assemble
 from flow_assembler.model.diagnostics import diagnose
-from flow_assembler.store import cache, dead_letters, kept, removal, status, work
+from flow_assembler.store import cache, dead_letters, kept, removal, requests, status, work
 from tests.harness import leaks
 from tests.harness.servers import RedisServer
 from tests.store.conftest import Stage
@@ -382,6 +382,34 @@ def test_a_fault_that_may_pass_does_not_replace_a_graph_of_the_same_revision(flo
     for job in (good, faulty) if good_first else (faulty, good):
         flows.end("same", job=job, errors=[PASSING] if job is faulty else [])
     assert flows.client.latest("f").job_id == good.id
+
+
+def test_a_late_fault_that_may_pass_leaves_the_graph_that_a_run_names(flows):
+    flows.take()
+    event = flows.end("same", reason="run")
+    flows.end("same", errors=[PASSING], flow_id="late")
+    assert flows.client.get("same").status == "assembled"
+    assert flows.life(event) == -1
+    flows.take().ack()
+
+
+def test_a_request_stops_counting_when_it_goes_though_an_older_run_is_pending(flows):
+    def counted():
+        return int(flows.redis.hget(flows.key("kept"), "bytes:requests") or 0)
+
+    flows.take()
+    flows.end(reason="run")
+    pending = flows.take()
+    flows.end(reason="run", request="x" * 5000)
+    assert counted() > 5000
+    flows.take().ack()
+    assert counted() == 0
+
+    flows.run(requests.drop(flows.settings, flows.end(reason="run", request="x").job_id, None))
+    flows.tidy()
+    assert counted() == 0
+    for delivery in (pending, flows.take()):
+        delivery.ack()
 
 
 @pytest.mark.long

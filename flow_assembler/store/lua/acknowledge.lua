@@ -20,4 +20,9 @@ for _, group in ipairs(groups_of(stream)) do
   local is_unread = redis.call('XRANGE', stream, '(' .. group['last-delivered-id'], id, 'COUNT', 1)[1]
   if is_unread or redis.call('XPENDING', stream, group.name, id, id, 1)[1] then return end
 end
-redis.call('DEL', tenant_key(opt.ref, 'request'))
+local request = tenant_key(opt.ref, 'request')
+local bytes = footprint(length_of(request))
+if redis.call('ZREM', requests_key(stream:match('[^:]*$')), opt.ref .. ' ' .. bytes) == 1 then
+  account('requests', -bytes)
+end
+redis.call('DEL', request)

@@ -31,6 +31,10 @@ if entry and opt.is_hit and (job.flow or job.reason == 'run') and not (is_kept o
   return 'again'
 end
 
+-- A fault that may pass does not replace an entry that another job has stored meanwhile, and that its event names.
+local is_outdone = opt.may_pass and is_kept and not ended.record.stale_at
+if is_outdone then ended.is_new, ended.may_pass = false, false end
+
 -- Within one revision a verdict outranks a failure, and a graph outranks a fault that may pass, if all else is equal.
 -- Otherwise the later submission wins.
 local revision, is_assembled = job.rank:sub(1, 19), opt.stream == 'assembled'
@@ -87,7 +91,7 @@ end
 local event_at = opt.stream and milliseconds_of(redis.call('XADD', stream_key(opt.stream), '*', 'event', event))
 if opt.stream then trim(stream_key(opt.stream), opt.stream_length, 10) end
 
-local written = #event + write_results(ref, 4, job.dropped)
+local written = #event + (is_outdone and 0 or write_results(ref, 4, job.dropped))
 ended.run_at = job.reason == 'run' and event_at
 local changed = entry and {[entry] = keep_results(job, ended)} or {}
 if opt.stream and flow and not job.dropped then

@@ -13,7 +13,8 @@ if failed.has_request then
 end
 redis.call('COPY', tenant_key(opt.failed, 'failed-flow'), tenant_key(opt.ref, 'payload'))
 
--- It keeps its revision, so that it cannot take the pointer from a later save.
+-- It keeps its revision and its rank, so that it cannot take the pointer from a later save.
+opt.retried_rank = failed.rank
 opt.reason, opt.flow_id, opt.revision = failed.reason, failed.flow_id, failed.revision
 opt.large, opt.by_id = failed.queue == 'large', failed.known_hash ~= nil
 opt.notify_task, opt.notify_queue = failed.notify_task, failed.notify_routing_key or failed.notify_queue

@@ -99,7 +99,7 @@ local job = {
   notify_routing_key = opt.notify_queue,
   failure = opt.refusal,
 }
-job.rank = padded(job.revision) .. padded(submitted)
+job.rank = opt.retried_rank or padded(job.revision) .. padded(submitted)
 
 -- The newest save so far is superseded, if it is still waiting. Its rank ends with the time of its submission.
 local newest_key = job.flow and job.reason == 'save' and tenant_key(ref, 'newest', job.flow)

@@ -42,6 +42,9 @@ local function release_runs()
     for _, member in ipairs(up_to(requests, math.max(awaited - 1, due_in(-opt.request_ttl)))) do
       release_request(requests, member)
     end
+    for _, member in ipairs(redis.call('ZRANDMEMBER', requests, BATCH)) do  -- Those that were dropped meanwhile.
+      if redis.call('EXISTS', tenant_key(member:match('^%S+'), 'request')) == 0 then release_request(requests, member) end
+    end
     if #groups == 0 then  -- One may yet start, at the oldest event.
       local oldest = redis.call('XRANGE', stream, '-', '+', 'COUNT', 1)[1]
       awaited = math.max(milliseconds_of(oldest and oldest[1]), too_old)

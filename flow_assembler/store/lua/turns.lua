@@ -33,12 +33,14 @@ local function next_place(lane)
 end
 
 -- Returns a ref and its record, or nothing.
-local function next_in_turn(lane)
-  local queue = lane == LARGE_RUN and 'large' or lane
+local function next_in_turn(called)
+  local queue, has_purged = called == LARGE_RUN and 'large' or called, false
+  give_places(queue)
   while true do
-    give_places(queue)
-    if lane == 'large' and redis.call('EXISTS', P .. 'turns:large') == 0 then lane = LARGE_RUN end
+    local lane = called == 'large' and redis.call('EXISTS', P .. 'turns:large') == 0 and LARGE_RUN or called
     local place = next_place(lane)
+    -- Stale places hide as many jobs that have none yet.
+    if not place and has_purged then return next_in_turn(called) end
     if not place then return nil end
     local ref, waiting = ref_at(place), P .. 'waiting:' .. queue
     local job = read_job(ref)
@@ -51,6 +53,7 @@ local function next_in_turn(lane)
       return ref, job
     end
     -- A worker of an earlier release has taken it, or its record was deleted.
+    has_purged = true
     leave_lane(lane, place)
     redis.call('ZREM', waiting, ref)
     if not job then redis.call('DEL', tenant_key(ref, 'payload')) end
