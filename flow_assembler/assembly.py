@@ -18,12 +18,11 @@ from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import scrub_draft, secrets_of
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline import build_structure
-from flow_assembler.pipeline.nodes import Node
 from flow_assembler.runtime.releases import installed_release
 from flow_assembler.settings import Settings, load_settings
 
 # Constructs the vertices that have code. After a construction with no verdict it may leave out the rest.
-Instantiator = Callable[[Graph, Mapping[str, Node]], Mapping[str, Construction]]
+Instantiator = Callable[[Graph], Mapping[str, Construction]]
 
 _LONGEST_CAUSE = 600
 _MENDED_BY_UPDATE = ("component-error", "missing-package")
@@ -61,7 +60,7 @@ def assemble_canonical(
     graph, trial, report = structure.graph, structure.trial, structure.report
     constructions: Mapping[str, Construction] = {}
     if trial and instantiator:
-        constructions = instantiator(trial, structure.nodes)
+        constructions = instantiator(trial)
         if graph:
             graph = _with_components(graph, constructions)
         else:  # The flow is rejected whatever else is found, so a timeout or a crash does not cost it its verdict.
@@ -81,7 +80,7 @@ def vertices_with_code(graph: Graph) -> list[str]:
 
 
 def _in_this_process(settings: Settings) -> Instantiator:
-    def instantiate(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Construction]:
+    def instantiate(graph: Graph) -> dict[str, Construction]:
         from flow_assembler.runtime.construction import TrialGraph, construct  # Imports lfx.
         from flow_assembler.runtime.live_graph import set_sources_aside
 

@@ -2,14 +2,12 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
 
 from flow_assembler.assembly import vertices_with_code
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.base import to_json
 from flow_assembler.model.construction import Construction
 from flow_assembler.model.graph import Graph
-from flow_assembler.pipeline.nodes import Node
 from flow_assembler.store import cache
 from flow_assembler.store.work import Job
 from tasks.parts import construct_in_parts, is_worth_cutting
@@ -25,7 +23,7 @@ class ReusingInstantiator:
         self.to_cache: dict[str, bytes] = {}
         self.digests: list[str] = []
 
-    def __call__(self, graph: Graph, nodes: Mapping[str, Node]) -> dict[str, Construction]:
+    def __call__(self, graph: Graph) -> dict[str, Construction]:
         slot, job, wanted = self._slot, self._job, vertices_with_code(graph)
         digests = _digests(graph) if slot.settings.reuse_instances else {}
         self.digests = list(digests.values())

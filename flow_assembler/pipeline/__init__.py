@@ -25,8 +25,6 @@ class Structure(NamedTuple):
     # What may be constructed: the graph, or else the part of the flow that its errors leave whole.
     trial: Graph | None
     report: Report
-    # Each vertex's node in full, which is what decides whether an edit has changed it.
-    nodes: dict[str, Node]
     # What the steps made of the parts that they could read, whether or not there is a graph.
     vertices: dict[str, VertexDraft]
     edges: Edges
@@ -55,4 +53,4 @@ def build_structure(flow: CanonicalFlow, policy: Policy, release: Release, watch
         graph = trial = map_graph(vertices, edges.typed, bindings, flat, protected)
     watch.lap("maps")
 
-    return Structure(graph, trial, report, flat.nodes, vertices, edges, bindings)
+    return Structure(graph, trial, report, vertices, edges, bindings)

@@ -22,7 +22,7 @@ class Slot:
         self.isolator = Isolator(fork_server.address, settings, self.replaced.append)
 
     def assemble(self, saved, tenant="tenant"):
-        def construct(graph, _):
+        def construct(graph):
             return self.isolator.construct(graph, vertices_with_code(graph), tenant, JobClock(self.settings))
 
         return assemble_with(saved, self.settings, construct)

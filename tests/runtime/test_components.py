@@ -219,7 +219,7 @@ def test_a_module_that_only_langflows_own_order_of_imports_loads_is_loaded(share
     settings = Settings(component_timeout_seconds=300, job_timeout_seconds=300)  # The routes are slow to import.
     with closing(Isolator(shared_fork_server.address, settings)) as isolator:
         outcome = assemble_with(
-            saved, settings, lambda graph, _: isolator.construct(graph, ["Step-0"], "tenant", JobClock(settings))
+            saved, settings, lambda graph: isolator.construct(graph, ["Step-0"], "tenant", JobClock(settings))
         )
     assert (outcome.status, outcome.diagnostics) == ("assembled", [])
 

@@ -37,7 +37,7 @@ def _constructor(settings: Settings) -> Iterator[Callable[[Graph, Mapping[str, N
     fork_server = ForkServer(settings.model_copy(update={"precompile": False}))
     with fork_server, closing(Isolator(fork_server.address, settings)) as isolator:
 
-        def construct(graph: Graph, _nodes: Mapping[str, Node]) -> dict[str, Construction]:
+        def construct(graph: Graph) -> dict[str, Construction]:
             fork_server.ensure_ready()
             return isolator.construct(graph, vertices_with_code(graph), DEFAULT_TENANT, JobClock(settings))
 
