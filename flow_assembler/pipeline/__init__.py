@@ -12,7 +12,6 @@ from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline.edges import Edges, connect
 from flow_assembler.pipeline.groups import expand_groups
 from flow_assembler.pipeline.maps import map_graph
-from flow_assembler.pipeline.nodes import Node
 from flow_assembler.pipeline.params import Binding, bind_params
 from flow_assembler.pipeline.policy import Policy, apply_policy
 from flow_assembler.pipeline.sound_part import sound_part

@@ -1,6 +1,6 @@
 """Assembles flows with no Redis. Components still run in a child process."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 
 from flow_assembler.assembly import assemble_with, vertices_with_code
@@ -9,7 +9,6 @@ from flow_assembler.model.construction import Construction
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.platforms import refuse_on_windows
-from flow_assembler.pipeline.nodes import Node
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import DEFAULT_TENANT
 
@@ -27,7 +26,7 @@ def local_assembler(settings: Settings, *, instantiate: bool) -> Iterator[Callab
 
 
 @contextmanager
-def _constructor(settings: Settings) -> Iterator[Callable[[Graph, Mapping[str, Node]], dict[str, Construction]]]:
+def _constructor(settings: Settings) -> Iterator[Callable[[Graph], dict[str, Construction]]]:
     """lfx is loaded only when the first component is to be constructed."""
     refuse_on_windows("Constructing components in a child process", "`check --no-instantiate` checks all the rest.")
     from flow_assembler.isolation.child_handle import JobClock
