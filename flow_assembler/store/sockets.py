@@ -1,6 +1,7 @@
 """One connection to Redis, blocking or async. Its timeout is for silence, however long a transfer takes."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -57,7 +58,10 @@ class Socket(BaseSocket):
 
     def round_trip(self, commands: Sequence[Command]) -> list[Any]:
         """An error that Redis answers is among the replies. redis-py's pipeline would quote a flow's secrets in it."""
-        self.connection.send_packed_command(self._pieces(commands), check_health=False)
+        pieces, started_at = list(self._pieces(commands)), time.monotonic()
+        self.connection.send_packed_command(pieces, check_health=False)
+        if grace := _grace(pieces, started_at):
+            self.connection.can_read(grace)
         replies = []
         for _ in commands:
             try:
@@ -98,12 +102,12 @@ class AsyncSocket(BaseSocket):
             await self.connection.disconnect(nowait=True)
 
     async def round_trip(self, commands: Sequence[Command]) -> list[Any]:
-        pieces = list(self._pieces(commands))
+        pieces, started_at = list(self._pieces(commands)), time.monotonic()
         for batch in [pieces] if sum(map(len, pieces)) <= _PIECE_BYTES else ([piece] for piece in pieces):
             await _cancellable(self.connection.send_packed_command(batch, check_health=False))
         replies = []
         try:
-            async with asyncio.timeout(self.connection.socket_timeout) as self._silence:
+            async with asyncio.timeout(self.connection.socket_timeout + _grace(pieces, started_at)) as self._silence:
                 for _ in commands:
                     try:
                         replies.append(await self.connection.read_response(timeout=_A_DAY))
@@ -121,6 +125,11 @@ class AsyncSocket(BaseSocket):
 
     async def compute(self, function: Callable[[], Any]) -> Any:
         return await asyncio.to_thread(function)
+
+
+def _grace(pieces: list[bytes | memoryview], started_at: float) -> float:
+    """The end of a large request is still on its way, and Redis then has to store it. That may take as long again."""
+    return time.monotonic() - started_at if sum(map(len, pieces)) > _PIECE_BYTES else 0
 
 
 async def _cancellable(call: Awaitable[None]) -> None:

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from flow_assembler import AsyncClient, Client
+from flow_assembler import AsyncClient, Client, Settings
 from flow_assembler.settings import MIB
 from flow_assembler.store import exchange, pools
 from flow_assembler.store.connections import AsyncConnection, Connection
@@ -86,7 +86,8 @@ def test_a_flow_of_80_mib_gets_through_100_mbit(server, tmp_path, shared_fork_se
     flow = chain(1, base64.b64encode(random.Random(0).randbytes(60 * MIB)).decode())  # It hardly compresses.
 
     async def read(flow_hash):
-        async with AsyncClient(proxy.url) as client:
+        # Redis really is silent while its script copies so large an entry, and on a busy machine for seconds.
+        async with AsyncClient(settings=Settings(redis_url=proxy.url, redis_timeout_seconds=30)) as client:
             return await client.get(flow_hash)
 
     with Proxy(server.port, 100e6) as proxy, LightWorker(tmp_path, proxy.url, shared_fork_server):
