@@ -17,6 +17,8 @@ from tests.harness import commands
 from tests.harness.processes import BIN, ROOT
 from tests.support.installed import starter_flows
 
+pytestmark = pytest.mark.long
+
 UV = BIN / "uv"
 PACKAGES = Path(sysconfig.get_path("purelib"))
 ORIGIN_FILES = ("direct_url.json", "uv_cache.json", "uv_build.json", "RECORD")
@@ -54,7 +56,7 @@ def call(*command, cwd=None):
 def sources(tmp_path_factory):
     """No more than the Dockerfile copies."""
     folder = tmp_path_factory.mktemp("sources")
-    for line in re.findall(r"^COPY (.+) \S+$", (ROOT / "deploy/Dockerfile").read_text(), re.MULTILINE):
+    for line in re.findall(r"^COPY (?!--from)(.+) \S+$", (ROOT / "deploy/Dockerfile").read_text(), re.MULTILINE):
         for name in line.split():
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
     return folder

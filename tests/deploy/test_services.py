@@ -110,6 +110,7 @@ def deployment(request, tmp_path_factory):
         assert started.redis.leaked_keys() == []
 
 
+@pytest.mark.long
 def test_each_worker_serves_its_own_queues(deployment):
     client = deployment.redis.client()
     for name, length in (("worker", 2), ("large-worker", 120)):
@@ -118,6 +119,7 @@ def test_each_worker_serves_its_own_queues(deployment):
         eventually(lambda name=name, event=event: event.job_id in deployment.workers[name].logs())
 
 
+@pytest.mark.long
 def test_every_probe_passes_and_a_job_has_time_to_finish(deployment):
     for name in ("redis", *deployment.workers):
         service = deployment.services[name]
@@ -127,6 +129,7 @@ def test_every_probe_passes_and_a_job_has_time_to_finish(deployment):
         assert name == "redis" or service.grace_seconds > Settings().job_timeout_seconds
 
 
+@pytest.mark.long
 def test_redis_is_safe(deployment):
     config = deployment.redis.redis.config_get("appendonly", "appendfsync", "maxmemory-policy", "requirepass")
     assert config == {
@@ -138,6 +141,7 @@ def test_redis_is_safe(deployment):
     assert "warning" not in commands.run("status", redis_url=deployment.redis.url).stdout
 
 
+@pytest.mark.long
 def test_the_alerts_use_only_metrics_that_a_worker_gives(deployment):
     rules = yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())["groups"][0]["rules"]
     used = {name for rule in rules for name in re.findall(r"flow_assembler_\w+", rule["expr"])}
@@ -146,6 +150,7 @@ def test_the_alerts_use_only_metrics_that_a_worker_gives(deployment):
 
 
 @pytest.mark.parametrize("deployment", [compose], indirect=True)
+@pytest.mark.long
 def test_the_scheduler_runs_a_flow(deployment):
     ended(deployment.redis.client(), (ROOT / "examples/flows/greeting.json").read_bytes(), flow_id="greeting")
     folder = deployment.redis.folder

@@ -105,6 +105,7 @@ def server(tmp_path_factory):
         yield server
 
 
+@pytest.mark.long
 def test_the_celery_scheduler_answers_its_callers_over_a_socket(server, start_worker, tenant, tmp_path):
     start_worker()
     command = [BIN / "celery", "--workdir", EXAMPLES, "-A", "celery_scheduler", "worker", "--queues", "scheduler"]

@@ -109,6 +109,7 @@ def write_zip(files, mebibytes):
         ("MAX_ZIP_BYTES", write_zip(9, 114)),
     ],
 )
+@pytest.mark.long
 def test_input_past_a_default_limit_is_refused_within_caps_and_names_the_setting(tmp_path, setting, write):
     write(tmp_path / "input")
     ((code, hint),) = under_caps(tmp_path / "input")
@@ -207,6 +208,7 @@ def test_a_chain_of_ten_thousand_vertices_assembles():
     assert graph.terminal_vertices == ["Step-9999"]
 
 
+@pytest.mark.long
 def test_a_ring_of_ten_thousand_vertices_is_one_cycle():
     ids = [f"Step-{number}" for number in range(10_000)]
     graph = structure(map(node, ids), [edge(*pair) for pair in pairwise([*ids, ids[0]])]).graph

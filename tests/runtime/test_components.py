@@ -213,6 +213,7 @@ def test_a_missing_name_points_to_the_update():
     assert built([old]).diagnostics[0].hint.startswith("Its code is from another release")
 
 
+@pytest.mark.long
 def test_a_module_that_only_langflows_own_order_of_imports_loads_is_loaded(shared_fork_server):
     """In a child, since this process may have imported Langflow's routes already."""
     saved = chain(1, code=f"from langflow.api.v2.mcp import get_server\n{CODE}")

@@ -45,10 +45,14 @@ def test_a_shipped_component_gives_lfxs_graph(type):
     assert_parity(flow([shipped_node(f"{type}-1", type)]))
 
 
-@seeded(150)
-@given(flows())
-def test_a_generated_flow_gives_lfxs_graph(saved):
-    assert_parity(saved)
+@pytest.mark.parametrize("examples", [50, pytest.param(150, marks=pytest.mark.long)])
+def test_a_generated_flow_gives_lfxs_graph(examples):
+    @seeded(examples)
+    @given(flows())
+    def check(saved):
+        assert_parity(saved)
+
+    check()
 
 
 def test_every_field_type_of_lfx_is_generated():

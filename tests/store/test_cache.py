@@ -89,6 +89,7 @@ def test_damage_is_a_miss_that_the_next_job_mends(served, client, tenant, kind, 
     assert (mended.cached, mended.graph) == (False, graph)
 
 
+@pytest.mark.long
 def test_after_a_package_is_installed_the_flow_assembles(server, start_worker, tmp_path, monkeypatch):
     packages = tmp_path / "packages"
     packages.mkdir()

@@ -227,6 +227,7 @@ def test_everything_follows_the_sentinels_to_a_new_primary(tmp_path, shared_fork
         assert f"/{SERVICE}" in status.stdout
 
 
+@pytest.mark.long
 def test_sentinels_with_tls_and_passwords_of_which_one_is_down(tmp_path):
     async def submit(url):
         async with AsyncClient(url) as client:

@@ -3,6 +3,7 @@
 import copy
 import uuid
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -35,6 +36,7 @@ def test_a_new_value_constructs_one_vertex_and_a_new_edge_two(client, tenant):
     assert counts(ended(client, saved, tenant)) == (2, 3)
 
 
+@pytest.mark.long
 def test_another_worker_reuses_unless_the_setting_is_off(server, start_worker):
     client, saved = server.client(), chain(3)
     for text, reuses, expected in [("a", True, (3, 0)), ("b", True, (1, 2)), ("c", False, (3, 0))]:

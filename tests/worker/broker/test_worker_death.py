@@ -43,6 +43,7 @@ def test_a_kill_just_after_brpop_loses_nothing(celery_setup, client, server):
 
 
 @pytest.mark.parametrize("worker_settings", [{}])
+@pytest.mark.long
 def test_on_default_settings_a_killed_workers_job_is_taken_up_within_30_s(
     celery_setup, client, server, gate, start_worker
 ):
@@ -129,6 +130,7 @@ def test_sigterm_finishes_the_running_job(celery_setup, client, server, gate, se
 
 @pytest.mark.parametrize("worker_settings", [{"whole": True, "lease_seconds": 3}])
 @pytest.mark.usefixtures("shared_fork_server", "fresh_python")
+@pytest.mark.long
 def test_no_process_outlives_a_killed_worker(celery_setup, client, gate, start_worker):
     escaping = 'import subprocess; subprocess.Popen(["sleep", "600"], start_new_session=True)\n'
     job = client.submit(chain(1, code=running(escaping + gate.statements)))

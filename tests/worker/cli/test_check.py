@@ -111,6 +111,7 @@ print([name for name in ("lfx", "celery", "pandas") if name in sys.modules])"""
     assert run("-c", program, program=sys.executable, redis_url=served.url).stdout == "[]\n"
 
 
+@pytest.mark.long
 def test_a_flow_too_large_for_the_child_fails_alone(tmp_path):
     write(tmp_path / "a.json", chain(1, "x" * 60_000_000))
     write(tmp_path / "b.json", chain(1))

@@ -16,6 +16,7 @@ from worker.local.private_redis import private_redis
 FLOWS = ROOT / "examples" / "flows"
 
 
+@pytest.mark.long
 def test_the_private_redis_keeps_its_cache_between_commands(tmp_path):
     first, second = (run("assemble", FLOWS, "--json", state_dir=tmp_path) for _ in range(2))
     assert [line["status"] for line in lines(first)] == ["rejected", "assembled", "assembled", "assembled"]
@@ -36,6 +37,7 @@ def test_commands_find_a_workers_private_redis_which_ends_with_it(tmp_path, comm
         eventually(lambda: all(map(is_gone, family)), 15)
 
 
+@pytest.mark.long
 def test_a_worker_waits_quietly_while_the_private_redis_loads(tmp_path):
     settings = Settings(state_dir=tmp_path)
     with private_redis(settings), Redis(unix_socket_path=str(private_socket(settings))) as redis:
@@ -53,6 +55,7 @@ def test_with_no_redis_server_assemble_says_so_and_checks(tmp_path):
     assert done.stdout.startswith("assembled")
 
 
+@pytest.mark.long
 def test_no_redis_or_no_worker_exits_with_3(server, start_worker):
     no_redis = run("assemble", FLOWS, redis_url=f"redis://127.0.0.1:{free_port()}")
     no_worker = run("assemble", FLOWS / "loop.json", redis_url=server.url)
