@@ -31,6 +31,10 @@ class RedisServer(LocalProcess):
     def ready(self):
         return "ready to accept connections" in self.logs_since_launch().lower()
 
+    def teardown(self, timeout=5):
+        """A replica ignores a SIGTERM that comes while it writes its first AOF."""
+        super().teardown(timeout)
+
     def binary(self):
         return redis.Redis.from_url(self.url, protocol=2)
 

@@ -32,9 +32,11 @@ class SpareStep(bootsteps.StartStopStep):
 def _prefer_the_first_processes(hub: Any) -> None:
     """Celery would give a job to any idle one. This way the spare stays small: it shares its pages until it works."""
     hand_out = hub.consolidate_callback
+    # By when each was first ready, not by number: a job may come while the others still start.
+    ranks: dict[int, int] = {}
 
     def hand_out_in_order(pipes: list[int]) -> None:
-        for pipe in sorted(pipes):
+        for pipe in sorted(pipes, key=lambda pipe: ranks.setdefault(pipe, len(ranks))):
             hand_out([pipe])
 
     hub.consolidate_callback = hand_out_in_order
