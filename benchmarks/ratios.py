@@ -12,7 +12,7 @@ from flow_assembler import assemble, flow_hash, restore
 
 _WARM_UP_ROUNDS = 2
 _ROUNDS = 7
-_LARGE_ROUNDS = 3
+_LARGE_ROUNDS = 7
 
 
 def starters(report):

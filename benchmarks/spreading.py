@@ -10,7 +10,7 @@ from benchmarks.measuring import rig, timed
 from flow_assembler import Settings
 
 _VERTICES = int(os.environ.get("BENCH_VERTICES", 5000))
-_ROUNDS = 3
+_ROUNDS = 9
 _SLOTS_A_WORKER = 2
 
 

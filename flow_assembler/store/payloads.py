@@ -7,7 +7,7 @@ from flow_assembler.model.diagnostics import diagnose
 from flow_assembler.model.errors import FlowError
 from flow_assembler.settings import Settings
 
-_LEVEL = 2  # A starter flow shrinks to a fifth. The next level that does better takes over twice as long.
+_LEVEL = 4  # A starter flow shrinks to under a sixth, in a millisecond or two. It crosses the network twice.
 _SMALLEST_WORTH_PACKING = 1024
 
 
