@@ -1,5 +1,7 @@
 """Constructs a component of our own, so that what lfx does on first use is not charged to a job."""
 
+import pandas
+
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.classes import build_class
 from flow_assembler.runtime.construction import TrialGraph
@@ -26,4 +28,5 @@ class Sample(Component):
 
 def construct_sample() -> None:
     TrialGraph()
+    pandas.DataFrame([{"name": "tool", "tags": ["tool"], "status": True}])  # As an agent's table of tools.
     build_class(Source.of(_CODE), "Sample")()

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.source import Source
+from flow_assembler.runtime.assignments import targets_of
 from flow_assembler.runtime.classes import installed_replacement, prepare
 from flow_assembler.runtime.compiler import compile_source
 from flow_assembler.runtime.first_use import construct_sample
@@ -37,6 +38,7 @@ class Preloader:
         """Compiles sources that a child has loaded without fault, so that the work outlives that child."""
         for source in map(Source.of, texts):
             with suppress(Exception, SystemExit):
+                targets_of(source)
                 if installed_replacement(source) is None:
                     compiled = compile_source(source)
                     prepare(compiled, [each for each in compiled.imports if self._may_import(each.module)])
