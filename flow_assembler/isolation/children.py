@@ -67,7 +67,7 @@ class Children:
         """A fork server that was killed has left its children's folders."""
         self.end_orphans()
         for folder in self._folders.glob("*-*"):
-            if not psutil.pid_exists(int(folder.name.partition("-")[0])):
+            if (owner := folder.name.partition("-")[0]).isdecimal() and not psutil.pid_exists(int(owner)):
                 temporary_folder.remove(folder)
 
 

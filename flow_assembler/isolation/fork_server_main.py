@@ -85,12 +85,12 @@ class _Server:
                 if self._waiting and not self._successor:
                     self._fork_successor(self._waiting.popleft())
                     continue
-                ready = self._selector.select(_UPKEEP_SECONDS if self._successor else None)
+                ready = self._selector.select(_UPKEEP_SECONDS)
                 # The listener comes last: its turn may be over by then, and ending a child makes room for the next.
                 if ready:
                     min(ready, key=lambda each: each[0].fileobj is self._listener)[0].data()
-                else:
-                    self._children.end_orphans()
+                else:  # A killed server's link closes before the process is gone, so one look is not enough.
+                    self._children.clear_up_after_the_dead()
                 if self._trial and self._trial.clock.now() > _LONGEST_PRECOMPILE_SECONDS:
                     self._kill_trial()
         except BaseException:

@@ -1,7 +1,9 @@
 """The fork server shares a flow's imports with later children, and no slot ever waits for that."""
 
 import os
+import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -81,3 +83,15 @@ def test_a_replaced_fork_server_ends_and_a_dead_one_is_stood_in_for(slot):
         psutil.Process(servers[1]).kill()
         eventually(lambda: not os.path.exists(folder))  # noqa: PTH110
         assert int(other.value("os.getppid()")) == first
+
+
+def test_the_folders_of_a_server_that_is_slow_to_die_go_when_it_has(slot):
+    own, server = Path(slot.value("tempfile.gettempdir()")), slot.value("os.getppid()")
+    own.with_name("of-no-server").mkdir()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as dying:
+        (left := own.with_name(f"{dying.pid}-child")).mkdir()
+
+    eventually(lambda: not left.exists(), 10)
+
+    assert own.exists()
+    assert slot.value("os.getppid()") == server
