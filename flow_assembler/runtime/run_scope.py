@@ -20,6 +20,7 @@ from lfx.services.storage.local import LocalStorageService
 from lfx.services.variable import request_scope
 from lfx.services.variable.service import VariableService
 
+from flow_assembler.model.errors import RestoreError
 from flow_assembler.runtime.storage import FolderStorage
 from flow_assembler.settings import Settings
 
@@ -60,7 +61,11 @@ class RunScope:
     @cached_property
     def _services(self) -> dict[ServiceType, Any]:
         """Those that a host such as Langflow provides stay, and its policy is only ever tightened."""
-        shared = get_settings_service()
+        if (shared := get_settings_service()) is None:
+            raise RestoreError(
+                "lfx cannot load its settings. Set LANGFLOW_CONFIG_DIR to a folder that this user can write, "
+                "and check the other LANGFLOW_ variables."
+            )
         changes: dict[str, Any] = {}
         if not self.settings.allow_custom_components:
             changes["allow_custom_components"] = False

@@ -1,6 +1,9 @@
 """What holds while a restored graph runs: our policy, the storage root, and pauses."""
 
 import asyncio
+import json
+import subprocess
+import sys
 
 import pytest
 from lfx.graph.checkpoint.resume import resume_graph_with_decision
@@ -11,6 +14,7 @@ from lfx.services.deps import get_settings_service
 from lfx.utils.file_path_security import LocalFileAccessError
 
 from flow_assembler import MustPauseError, Settings, restore
+from tests.harness.processes import environment
 from tests.support.builder import CODE, chain, edge, field, flow, group, node, output, template_of
 from tests.support.chats import (
     FLOW,
@@ -223,3 +227,26 @@ def test_a_run_resumes_from_a_stored_checkpoint_in_a_graph_restored_anew():
     resumed = asyncio.run(pause_and_resume())
     assert resumed.get_vertex("reject-1").results["out"].text == "asked no"
     assert (hasattr(resumed, "resuming"), resumed.get_vertex("approve-1").built) == (True, False)
+
+
+RESTORING = """
+from flow_assembler import RestoreError, assemble, restore
+try:
+    print(len(restore(assemble(input(), instantiate=False).graph).vertices))
+except RestoreError as error:
+    print(error)
+"""
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("fresh_python")
+def test_with_no_home_to_write_the_error_names_the_variable_that_mends_it(tmp_path):
+    (tmp_path / "file").touch()
+    homeless = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "file" / "home"))
+
+    def restoring(**variables):
+        options = {"env": environment() | homeless | variables, "input": json.dumps(chain(2)), "text": True}
+        return subprocess.check_output([sys.executable, "-c", RESTORING], **options).splitlines()[-1]
+
+    assert "Set LANGFLOW_CONFIG_DIR" in restoring()
+    assert restoring(LANGFLOW_CONFIG_DIR=str(tmp_path)) == "2"
