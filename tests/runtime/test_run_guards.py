@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import subprocess
 import sys
 
 import pytest
@@ -14,7 +13,7 @@ from lfx.services.deps import get_settings_service
 from lfx.utils.file_path_security import LocalFileAccessError
 
 from flow_assembler import MustPauseError, Settings, restore
-from tests.harness.processes import environment
+from tests.harness import commands
 from tests.support.builder import CODE, chain, edge, field, flow, group, node, output, template_of
 from tests.support.chats import (
     FLOW,
@@ -245,8 +244,10 @@ def test_with_no_home_to_write_the_error_names_the_variable_that_mends_it(tmp_pa
     homeless = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "file" / "home"))
 
     def restoring(**variables):
-        options = {"env": environment() | homeless | variables, "input": json.dumps(chain(2)), "text": True}
-        return subprocess.check_output([sys.executable, "-c", RESTORING], **options).splitlines()[-1]
+        env = homeless | variables
+        done = commands.run("-c", RESTORING, program=sys.executable, env=env, stdin=json.dumps(chain(2)))
+        assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()[-1]
 
     assert "Set LANGFLOW_CONFIG_DIR" in restoring()
     assert restoring(LANGFLOW_CONFIG_DIR=str(tmp_path)) == "2"
