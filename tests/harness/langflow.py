@@ -111,7 +111,9 @@ class User:
 
     def __init__(self, url, name):
         self.name = name
-        self.http = httpx.Client(base_url=f"{url}/api/v1/", trust_env=False, timeout=120)
+        # The server closes an idle connection after 2 to 5 s, and a request sent at that moment would be lost.
+        limits = httpx.Limits(keepalive_expiry=1)
+        self.http = httpx.Client(base_url=f"{url}/api/v1/", trust_env=False, timeout=120, limits=limits)
         tokens = self.http.post("login", data={"username": name, "password": PASSWORD}).raise_for_status().json()
         self.http.headers["Authorization"] = f"Bearer {tokens['access_token']}"
         self.id = self.call("GET", "users/whoami")["id"]
