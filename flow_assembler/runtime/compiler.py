@@ -46,6 +46,7 @@ class Import(NamedTuple):
     name: str | None  # None for `import module`.
     alias: str | None
     line: int
+    is_relative: bool = False  # lfx ignores the dots, and so do we: `from .json import x` imports `json`.
 
 
 class Definition(NamedTuple):
@@ -96,7 +97,7 @@ def imports_of(tree: ast.Module) -> list[Import]:
         if isinstance(node, ast.Import):
             imports += [Import(alias.name, None, alias.asname, node.lineno) for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and node.module != "__future__":
-            imports += [Import(node.module, alias.name, alias.asname, node.lineno) for alias in node.names]
+            imports += [Import(node.module, each.name, each.asname, node.lineno, node.level > 0) for each in node.names]
     return imports
 
 
