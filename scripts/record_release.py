@@ -44,8 +44,11 @@ def record_stored_data(tree, folder, target):
     with LocalProcess([*COMMAND, "results", "--follow"], folder, env) as reader:
         eventually(lambda: "Following" in reader.logs())
         server = redis.Redis(unix_socket_path=str(folder / "redis/redis.sock"))
-        with worker_of(tree, folder, ""):
+        with worker_of(tree, folder, "", CRASH_CONSTRUCTORS="1"):
             readings = fill("ended")
+            readings["history"] = fill("history")
+        readings["history"]["events"]["cancelled"] = fill("cancelled")
+        readings["plugin"] = fill("plugin")
         with worker_of(tree, folder, "", HOLD_CONSTRUCTORS="1") as worker:
             readings["open"] = fill("held")
             eventually(lambda: b"parked" in [server.hget(key, "state") for key in server.keys("*:job:*")])
@@ -65,6 +68,9 @@ def make_timeless(server):
     server.delete(f"{PREFIX}:workers", *server.keys(f"{PREFIX}:wake:*"))
     for key in server.scan_iter():
         server.expireat(key, YEAR_2200, xx=True)
+    for kind in ("flows", "graphs", "drafts", "runs:unwatched"):  # The workers time these.
+        key = f"{PREFIX}:kept:{kind}"
+        server.zadd(key, dict.fromkeys(server.zrange(key, 0, -1), YEAR_2200 * 1000))
     server.zadd(f"{PREFIX}:leases", dict.fromkeys(server.zrange(f"{PREFIX}:leases", 0, -1), 0))
     server.bgrewriteaof()
     eventually(lambda: not server.info("persistence")["aof_rewrite_in_progress"])

@@ -9,14 +9,16 @@ import pytest
 import redis
 
 from flow_assembler import Client, Settings, flow_hash
-from flow_assembler.store import address, cache
+from flow_assembler.store import address, cache, dead_letters
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import TenantKeys, split_ref
+from flow_assembler.store.ledger import Ledger
 from tests.harness.processes import eventually
 from tests.harness.servers import PREFIX, Worker
-from tests.promises.releases import RECORDED, differences
+from tests.promises.releases import COMMITS, RECORDED, differences
 from worker.local.private_redis import private_redis
 
+TEAM = "team"
 CENTURY = 100 * 365 * 24 * 3600
 # A construction is private, so its fields may get new names, as long as the stored ones are read into them.
 RENAMED = {"findings": "diagnostics"}
@@ -41,6 +43,12 @@ def assert_whole(recorded, model):
     assert differences(recorded, json.loads(model.to_json())) == []
 
 
+def published(readings):
+    """Every event on the streams, by its job's id."""
+    events = [*(job["event"] for job in readings["jobs"]), *readings.get("history", {}).get("events", {}).values()]
+    return {event["job_id"]: event for event in events}
+
+
 def assert_cache_is_whole(client, readings):
     for job in readings["jobs"]:
         event = job["event"]
@@ -63,14 +71,13 @@ def test_a_flow_keeps_its_hash_and_so_finds_its_entry(client, readings):
 
 def test_the_inventory_lists_every_flow_with_what_its_graph_uses(client, readings):
     listed = {(each.tenant, each.flow_id): each for each in client.flows(all_tenants=True)}
-    assert len(listed) == len(readings["jobs"])
+    assert len(listed) == len(readings["jobs"]) + len(readings.get("history", {}).get("latest", []))
     for job in readings["jobs"]:
         event, graph = job["event"], readings["outcomes"][job["example"]]["graph"]
         found = listed[event["tenant"], event["flow_id"]]
         assert (found.status, found.revision, found.stale) == (event["status"], event["revision"], True)
-        assert (found.uses and found.uses.components) == (
-            graph and sorted({each["type"] for each in graph["vertices"]})
-        )
+        types = graph and sorted({each["type"] for each in graph["vertices"]})
+        assert (found.uses and found.uses.components) == (event["uses"]["components"] if "uses" in event else types)
 
 
 def test_constructed_vertices_are_read_whole(client, readings):
@@ -89,9 +96,9 @@ def test_constructed_vertices_are_read_whole(client, readings):
 
 def test_a_new_group_reads_every_event_whole(client, readings):
     events = {event.job_id: event for event in client.results("new", timeout=0.1)}
-    assert len(events) == len(readings["jobs"])
-    for job in readings["jobs"]:
-        assert_whole(job["event"], events[job["event"]["job_id"]])
+    assert events.keys() == published(readings).keys()
+    for job_id, event in published(readings).items():
+        assert_whole(event, events[job_id])
 
 
 @pytest.mark.parametrize("consumer", ["first", "another"])
@@ -101,25 +108,87 @@ def test_a_group_goes_on_with_its_pending_event(client, readings, consumer):
         seen.append(event.job_id)
         event.ack()
     assert readings["pending"] in seen
-    assert sorted([readings["acknowledged"], *seen]) == sorted(job["event"]["job_id"] for job in readings["jobs"])
+    assert sorted([readings["acknowledged"], *seen]) == sorted(published(readings))
 
 
 def test_todays_worker_ends_the_open_jobs_and_keeps_the_rest(client, readings, tmp_path):
     server = redis.Redis(unix_socket_path=str(address.private_socket(client.settings)))
     # However long ago the recording was made, its group must not count as idle.
-    with Worker(tmp_path, "", group_idle_seconds=CENTURY):
+    with Worker(tmp_path, "", group_idle_seconds=CENTURY, request_ttl_seconds=CENTURY):
         events = [client.wait(job["job_id"], 120, tenant=job["tenant"]) for job in readings["open"]]
         eventually(lambda: {server.ttl(key) for key in server.keys("*:latest:*")} == {-1})
     for expected, event in zip(readings["open"], events, strict=True):
         assert_whole(expected, event)
+        assert client.request(event.job_id, tenant=event.tenant) == ("queued" if event.has_request else None)
 
-    published = [event.job_id for event in client.results("new", timeout=0.1)]
-    earlier = [job["event"]["job_id"] for job in readings["jobs"]]
-    assert sorted(published) == sorted(earlier + [each.job_id for each in events if each.status != "superseded"])
+    streamed = [event.job_id for event in client.results("new", timeout=0.1)]
+    ended = [each.job_id for each in events if each.status != "superseded"]
+    assert sorted(streamed) == sorted([*published(readings), *ended])
     assert client.latest("edited").revision == 2
     (message,) = map(json.loads, server.lrange("scheduler", 0, -1))
     assert message["headers"]["task"] == "on_event"
-    assert json.loads(b64decode(message["body"]))[0][0]["job_id"] in published
+    assert json.loads(b64decode(message["body"]))[0][0]["job_id"] in streamed
     assert server.xpending(f"{PREFIX}:results:assembled", "scheduler")["pending"] == 1
     assert server.keys("*:job:*") + server.keys("*:payload:*") == []
     assert_cache_is_whole(client, readings)
+    if "history" in readings:
+        assert_history_is_whole(client, readings["history"])
+
+
+WITH_HISTORY = pytest.mark.parametrize("commit", [each for each in COMMITS if each != "2695523"], scope="session")
+
+
+def assert_history_is_whole(client, history):
+    environment = history["events"]["fallback"]["environment"]
+    for outcome in history["entries"]:
+        assert_whole(outcome, client.get(outcome["flow_hash"], environment, tenant=TEAM))
+    for event in history["latest"]:
+        assert_whole(event, client.latest(event["flow_id"], tenant=TEAM))
+    for event in history["events"].values():
+        assert_whole(event, client.wait(event["job_id"], 0, tenant=TEAM))
+    for job_id, request in history["requests"].items():
+        assert client.request(job_id, tenant=TEAM) == request
+
+
+@WITH_HISTORY
+def test_drafts_fallbacks_requests_and_cancelled_jobs_are_read_whole(client, readings):
+    assert_history_is_whole(client, readings["history"])
+    assert client.request(readings["history"]["events"]["cancelled"]["job_id"], tenant=TEAM) == "cancelled"
+    client.submit(flow_id="relapsed", reason="run", tenant=TEAM)
+    assert [job.revision for job in client.jobs(tenant=TEAM, flow_id="relapsed")] == [1]
+
+
+@WITH_HISTORY
+def test_failed_jobs_are_listed_and_retried(client, readings):
+    recorded, listed = readings["history"]["failed"], client.jobs(tenant=TEAM, state="failed")
+    assert len(listed) == len(recorded) == 2
+    by_id = {job.job_id: job for job in listed}
+    for job in recorded:
+        assert_whole({name: value for name, value in job.items() if name != "age_seconds"}, by_id[job["job_id"]])
+    requests = {client.request(client.retry(job.job_id, tenant=TEAM), tenant=TEAM) for job in listed}
+    assert requests == {None, "again"}
+
+
+@WITH_HISTORY
+def test_a_dead_letter_is_replayed_and_its_group_goes_on(client, readings):
+    events = readings["history"]["events"]
+    with closing(Connection(client.settings)) as connection:
+        (letter,) = connection.run(dead_letters.read_all(client.settings))
+        connection.run(dead_letters.replay(client.settings, [letter]))
+    assert_whole(events["dead letter"], letter.event)
+    seen = []
+    for event in client.results("runner", consumer="first", claim_after=0, timeout=0.1):
+        assert client.request(event.job_id, tenant=TEAM) or not event.has_request
+        seen.append(event.job_id)
+        event.ack()
+    awaited = ("dead letter", "pending run", "run by id", "failed save", "failed run", "cancelled")
+    assert sorted(seen) == sorted(events[name]["job_id"] for name in awaited)
+
+
+@WITH_HISTORY
+def test_the_plugins_records_are_read_whole(client, readings):
+    with closing(Connection(client.settings)) as connection:
+        records = connection.run(Ledger(client.settings, "install").read_all())
+    assert records.keys() == readings["plugin"].keys()
+    for flow_id, recorded in readings["plugin"].items():
+        assert recorded.items() <= vars(records[flow_id]).items()

@@ -1,16 +1,22 @@
 """Leaves in the private Redis what a user would have there, and prints what this release reads of it.
 
-`ended` needs a worker. `held` needs one with HOLD_CONSTRUCTORS set, which is then killed. `queued` needs none.
+`ended` and `history` need a worker with CRASH_CONSTRUCTORS set. `held` needs one with HOLD_CONSTRUCTORS set, which is
+then killed. `cancelled`, `queued` and `plugin` need none.
 """
 
 import json
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from flow_assembler import Client, flow_hash
+from flow_assembler.store import fetches, warm_sources
+from flow_assembler.store.connections import Connection
+from flow_assembler.store.ledger import Ledger, Record
 
 FLOWS = {path.stem: path.read_bytes() for path in sorted(Path("examples/flows").glob("*.json"))}
 TENANTS = (None, "équipe a:1")
+TEAM = "team"
 
 
 def greeting_with(*statements):
@@ -45,12 +51,73 @@ def ended(client):
     }
 
 
+def history(client):
+    """What one tenant has after a while: drafts, a fallback, runs in each stage of their delivery, and failed jobs."""
+    events, requests = {}, {}
+
+    def end(name, flow=..., **options):
+        events[name] = event = client.wait(client.submit(flow, tenant=TEAM, **options), tenant=TEAM)
+        if "request" in options:
+            requests[event.job_id] = options["request"]
+
+    for number in range(3):
+        end(f"save {number}", greeting_with(f"edit = {number}"), flow_id="drafted", revision=number)
+    end("fallback", FLOWS["group"], flow_id="relapsed", revision=1)
+    end("relapse", FLOWS["broken"], flow_id="relapsed", revision=2)
+    end("no flow id", FLOWS["loop"])
+    end("may pass", greeting_with("raise ConnectionRefusedError"), flow_id="unlucky")
+    end("no flow", b"[]", flow_id="unreadable")
+    for event in client.results("runner", timeout=0.1):
+        event.ack()
+
+    end("dead letter", greeting_with("poison = 1"), reason="run", request={"input_value": "poison"})
+    while next(client.results("runner", claim_after=0, timeout=0.1), None):
+        pass
+    end("pending run", greeting_with("pending = 1"), reason="run", request={"input_value": "grüße", "n": 2**70})
+    next(client.results("runner", consumer="first"))
+    end("run by id", flow_id="relapsed", reason="run", request=["by id"])
+    crashing = greeting_with("import os", '"CRASH_CONSTRUCTORS" in os.environ and os._exit(3)')
+    end("failed save", crashing, flow_id="crashing", revision=7)
+    end("failed run", crashing, reason="run", request="again")
+
+    named = [event for event in events.values() if event.flow_hash and event.status != "failed"]
+    flow_ids = {event.flow_id for event in events.values()} - {None}
+    return {
+        "events": {name: as_json(event) for name, event in events.items()},
+        "entries": [as_json(client.get(event.flow_hash, event.environment, tenant=TEAM)) for event in named],
+        "latest": [as_json(client.latest(flow_id, tenant=TEAM)) for flow_id in sorted(flow_ids)],
+        "requests": requests,
+        "failed": [as_json(job) for job in client.jobs(tenant=TEAM, state="failed")],
+    }
+
+
+def cancelled(client):
+    job_id = client.submit(FLOWS["greeting"], reason="run", request="cancelled", tenant=TEAM)
+    client.cancel(job_id, tenant=TEAM)
+    return as_json(client.wait(job_id, tenant=TEAM))
+
+
+def plugin(client):
+    """Through the calls that the plugin and `warm` make, which are private."""
+    settings, latest = client.settings, client.latest("drafted", tenant=TEAM)
+    records = {
+        "drafted": Record(tenant=TEAM, revision=2, rules="r", job_id=latest.job_id, job_revision=2, submitted_at=1.5),
+        "blank": Record(tenant=TEAM, revision=3, is_blank=True),
+    }
+    with closing(Connection(settings)) as connection:
+        connection.run(Ledger(settings, "install").write(records))
+        connection.run(fetches.remember(settings, TEAM, "drafted", 2, latest.flow_hash))
+        connection.run(warm_sources.record_use(settings, client.get(latest.flow_hash, tenant=TEAM).graph.sources))
+    return {flow_id: as_json(record) for flow_id, record in records.items()}
+
+
 def submitted(client, flow, status, tenant=None, **options):
     """What the job's event must say, whichever release ends it."""
     job_id = client.submit(flow, tenant=tenant, **options)
     expected = {"job_id": job_id, "status": status, "tenant": tenant or "default", "reason": "save"}
-    expected |= {name: value for name, value in options.items() if name != "notify"}
-    return expected | ({} if status == "superseded" else {"flow_hash": flow_hash(flow)})
+    expected |= {name: value for name, value in options.items() if name not in ("notify", "request")}
+    expected |= {"has_request": "request" in options}
+    return expected | ({} if status == "superseded" or flow is ... else {"flow_hash": flow_hash(flow)})
 
 
 def held(client):
@@ -67,9 +134,13 @@ def queued(client):
         submitted(client, FLOWS["group"], "assembled", TENANTS[1], reason="run", notify=("on_event", "scheduler")),
         submitted(client, FLOWS["broken"], "rejected", TENANTS[1], reason="warmup"),
         submitted(client, large, "assembled"),
+        submitted(client, large, "assembled", TEAM, reason="run", request="queued"),
+        submitted(client, FLOWS["greeting"], "assembled", TEAM, reason="run", request="queued"),
+        submitted(client, ..., "assembled", TEAM, flow_id="drafted", revision=2, reason="run", request="queued"),
     ]
 
 
 if __name__ == "__main__":
     with Client() as client:
-        print(json.dumps({"ended": ended, "held": held, "queued": queued}[sys.argv[1]](client)))
+        steps = {step.__name__: step for step in (ended, history, cancelled, plugin, held, queued)}
+        print(json.dumps(steps[sys.argv[1]](client)))
