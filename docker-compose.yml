@@ -77,7 +77,6 @@ services:
     mem_limit: ${LARGE_WORKER_MEMORY:-6g}
 
   # docker compose --profile scheduler up
-  # It runs a flow on every save. Beside a real Langflow, add --no-saves.
   scheduler:
     <<: *service
     profiles: [scheduler]

@@ -40,7 +40,8 @@ def on_event(fields: dict) -> None:
     from running import handle  # The worker has loaded it, and a caller is spared the import of lfx.
 
     event = Event.model_validate(fields)
-    handle(client, event)
+    if event.reason == "run":  # A save may `notify` too, and nobody has asked for that to be run.
+        handle(client, event)
     client.drop_request(event.job_id, tenant=event.tenant)
 
 

@@ -1,8 +1,7 @@
-"""A scheduler in a consumer group: it runs each flow that was assembled, answers its caller, and prints each failure.
+"""A scheduler in a consumer group: it runs each run request, answers its caller, and prints each failure.
 
-    python examples/scheduler.py [--no-saves] [--idle-exit SECONDS]
+    python examples/scheduler.py [--idle-exit SECONDS]
 
-It runs a flow on every save, past ones too, unless given --no-saves. It never runs a warm-up.
 It finds Redis through FLOW_ASSEMBLER_REDIS_URL. Start several, and they share the events.
 """
 
@@ -13,14 +12,14 @@ from running import RUN_SECONDS, handle
 from flow_assembler import Client
 
 
-def main(reasons: set[str], idle_exit: float | None) -> None:
+def main(idle_exit: float | None) -> None:
     with Client() as client:
         for event in client.results("example-scheduler", timeout=idle_exit):
             for found in event.diagnostics:
                 if found.severity == "error":
                     flow = event.flow_id or event.flow_hash
                     print(f"{event.status} {flow!r}: {found.code}: {found.message!r}", flush=True)
-            if event.has_request or (event.status == "assembled" and event.reason in reasons):
+            if event.reason == "run":  # Nobody has asked for a save or a warm-up to be run.
                 with event.extending(at_most=RUN_SECONDS):
                     handle(client, event)
             # Last, so that another scheduler takes the event over if this one dies on the way.
@@ -29,7 +28,6 @@ def main(reasons: set[str], idle_exit: float | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--no-saves", action="store_true", help="run only jobs submitted with the reason `run`")
     parser.add_argument("--idle-exit", type=float, metavar="SECONDS", help="stop after this long with no event")
-    options = parser.parse_args()
-    main({"run"} if options.no_saves else {"run", "save"}, options.idle_exit)
+    parser.add_argument("--no-saves", action="store_true", help="changes nothing: saves are never run")
+    main(parser.parse_args().idle_exit)

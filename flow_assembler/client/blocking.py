@@ -61,7 +61,7 @@ class Client:
         """Enqueues the flow and returns the job's id. From then on the job ends with exactly one outcome.
 
         With `reason="run"`, `request` carries any JSON value to the scheduler, and `flow_id` can stand in for the flow:
-        its latest assembled revision is meant, which must be `revision` or later if that is given.
+        its latest revision that can run is meant, which must be `revision` or later if that is given.
         """
         return self._connection.run(
             jobs.submit(
@@ -117,7 +117,7 @@ class Client:
         timeout: float | None = DEFAULT_TIMEOUT_SECONDS,
         tenant: Tenant = None,
     ) -> Outcome:
-        """For a run request. A hit needs no worker, and makes no job and no event."""
+        """For a caller that runs the graph itself. A hit needs no worker, and makes no job and no event."""
         return self._connection.run(
             look_up_or_assemble(self.settings, self._memory, flow, tenant, flow_id, revision, timeout)
         )

@@ -1,4 +1,4 @@
-"""Answers a run request: from the cache if it can, else through the queue."""
+"""Answers `assemble`: from the cache if it can, else through the queue."""
 
 from contextlib import suppress
 from functools import partial
@@ -42,7 +42,10 @@ def look_up_or_assemble(
         if hit := (yield from cache.read_outcome(settings, tenant, flow_hash, known=memory.sources)):
             return hit.named(name)
     for _ in range(_TRIES):
-        job_id = yield from jobs.submit(settings, payload, tenant, flow_id=flow_id, revision=revision, reason="run")
+        # The caller runs the graph itself, so no scheduler may take this for a run request.
+        job_id = yield from jobs.submit(
+            settings, payload, tenant, flow_id=flow_id, revision=revision, reason="warmup", urgent=True
+        )
         event = yield from jobs.wait(settings, job_id, tenant, timeout)
         if outcome := (yield from outcome_of(settings, event, memory.sources)):
             return outcome.named(name)

@@ -42,10 +42,12 @@ def submit(
     request: Any = None,
     job_id: str | None = None,
     refusal: Outcome | None = None,
+    urgent: bool = False,
 ) -> Operation[str]:
     """A caller that tries again gives the same `job_id`, so that a lost reply does not double the job.
 
-    With a `refusal`, the worker assembles nothing and publishes that outcome.
+    With a `refusal`, the worker assembles nothing and publishes that outcome. An `urgent` job is served like a run
+    request, whatever its reason.
     """
     if reason not in get_args(Reason):
         raise ArgumentError(f"`reason` must be one of {', '.join(get_args(Reason))}.")
@@ -65,6 +67,7 @@ def submit(
         flow_id=None if flow_id is None else checked(flow_id, "flow_id"),
         revision=None if revision is None else str(revision),
         by_id=by_id,
+        urgent=urgent,
         **target,
         max_request_bytes=settings.max_request_bytes,
         max_backlog=settings.if_set("max_backlog"),

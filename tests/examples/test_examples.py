@@ -16,18 +16,19 @@ EXAMPLES = ROOT / "examples"
 WITH_LFX = preloaded.wanting(preloaded.LFX)
 
 
-def test_the_group_scheduler_runs_all_that_was_assembled_but_warm_ups_and_prints_failures(served, client, tenant):
+def test_the_group_scheduler_runs_only_what_someone_asked_for_and_prints_failures(served, client, tenant):
     for path in sorted(EXAMPLES.glob("flows/*.json")):
-        ended(client, path.read_bytes(), tenant, flow_id=path.stem)
+        ended(client, path.read_bytes(), tenant, flow_id=path.stem, reason="run")
     submit_for_each_reason(client, tenant)
+    assert not client.assemble(chain(), flow_id="missed", tenant=tenant).cached
     done = commands.run_with_lfx(EXAMPLES / "scheduler.py", "--idle-exit", 1, redis_url=served.url)
     said = done.stdout.splitlines()
-    assert [line for line in said if line.startswith("ran")] == [
+    assert sorted(line for line in said if line.startswith(("ran", "could not"))) == [
+        "could not run 'broken': 'ValueError'",
         "ran 'greeting': {'Report-1': 'HELLO, WORLD'}",
         "ran 'group': {'Report-1': 'HELLO, WORLD!!!'}",
         "ran 'loop': {'Gate-1': '128'}",
         "ran 'run': {'Report-1': 'HELLO, WORLD'}",
-        "ran 'save': {'Report-1': 'HELLO, WORLD'}",
     ]
     assert {line.split(": ")[1] for line in said if line.startswith("rejected 'broken'")} == {
         "no-matched-type",
@@ -85,7 +86,7 @@ def assert_the_caller_prints_the_reply(program, url):
     assert reply["data"]["result"]["outputs"][0]["outputs"][0]["outputs"]["message"]["message"] == "HELLO, MOON"
 
 
-def test_the_group_scheduler_answers_its_callers_and_can_leave_saves_alone(served, client, tenant, tmp_path):
+def test_the_group_scheduler_answers_its_callers(served, client, tenant, tmp_path):
     submit_for_each_reason(client, tenant)
     command = [sys.executable, EXAMPLES / "scheduler.py", "--no-saves"]
     with LocalProcess(command, tmp_path, environment(redis_url=served.url) | WITH_LFX) as scheduler:

@@ -158,6 +158,35 @@ def test_a_run_by_id_gets_the_newest_revision_that_assembled_whatever_the_order(
     assert (revision_by_id(stage, revision=4), stage.keys("*:assembled:*")) == (2**63 - 1, [])
 
 
+@pytest.mark.parametrize("order", permutations([1, 2, 3, 4]), ids=str)
+def test_a_run_by_id_prefers_a_revision_that_can_run_whatever_the_order(stage, order):
+    verdicts, seen = {1: {}, 2: {}, 3: {"runnable": False}, 4: {"status": "rejected"}}, set()
+    for revision in order:
+        stage.client.submit(b"{}", flow_id="f", revision=revision, reason="warmup")
+        stage.end(**verdicts[revision])
+        seen.add(revision)
+        if seen != {4}:
+            assert revision_by_id(stage) == max(seen & {1, 2} or {3})
+
+
+def test_a_caller_can_insist_on_a_revision_that_is_known_to_fail(stage):
+    stage.ended(flow_id="f", revision=1)
+    stage.client.submit(b"{}", flow_id="f", revision=2)
+    stage.end(runnable=False)
+    assert (revision_by_id(stage), revision_by_id(stage, revision=2)) == (1, 2)
+
+
+@pytest.mark.parametrize(("length", "lane"), [(1, "run"), (100, "large-run")])
+def test_a_miss_of_assemble_is_served_like_a_run_request_but_is_none(stage, length, lane):
+    with pytest.raises(TimeoutError):
+        stage.client.assemble(chain(length), flow_id="f", timeout=0)
+    stage.connection.run(removal.drop_latest(stage.settings, "f", None))
+    job = stage.claim(lane)
+    assert not job.is_superseded
+    stage.end(job=job)
+    assert take(stage, "scheduler").reason == "warmup"
+
+
 @pytest.mark.parametrize("undoing", ["rejected again", "rejected late", "forbidden", "dropped", "evicted"])
 def test_a_run_by_id_does_not_fall_back_on_what_no_longer_holds(stage, undoing):
     stage.ended(flow_id="f", revision=1)

@@ -85,7 +85,7 @@ def test_a_run_request_names_its_own_flow_and_a_hit_makes_no_job(served, client,
     hit = client.assemble(chain() | {"name": "Second"}, tenant=tenant)
     assert [(miss.name, miss.cached), (hit.name, hit.cached)] == [("First", False), ("Second", True)]
     assert hit.graph == miss.graph is not None
-    assert [event.reason for event in served.events()] == ["run"]
+    assert [event.reason for event in served.events()] == ["warmup"]
 
 
 def test_a_hit_needs_no_worker(server, start_worker):

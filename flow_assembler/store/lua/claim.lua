@@ -27,7 +27,7 @@ redis.call('ZADD', LEASES, after(opt.lease_seconds), ref)
 
 local newest = job.flow and job.reason == 'save' and read_text(tenant_key(ref, 'newest', job.flow))
 local is_superseded = newest and newest > job.rank and string.sub(newest, 20) > string.sub(job.rank, 20)
-  or (job.reason ~= 'run' and job.dropped)
+  or (not is_urgent(job) and job.dropped)
 -- Lua copies what it reads, which for a large payload costs more than a round trip.
 local payload = not is_superseded and tonumber(job.bytes) <= 128 * 1024 and read_text(tenant_key(ref, 'payload'))
 return {redis.call('HGETALL', tenant_key(ref, 'job')), now - job.submitted, is_superseded and 1 or 0, ref, payload or false}

@@ -41,3 +41,8 @@ local RANK_LENGTH = 38
 local function segment(name)
   return (string.gsub(name, '[^0-9A-Za-z_.~-]', function(byte) return string.format('%%%02X', string.byte(byte)) end))
 end
+
+-- Somebody waits for a run request, and for a miss of `assemble`, whose reason is `warmup`.
+local function is_urgent(job)
+  return job.reason == 'run' or job.urgent
+end

@@ -14,7 +14,7 @@ local function drop_jobs(flow)
   end
   for _, ref in ipairs(refs) do
     local job = redis.call('HGET', tenant_key(ref, 'job'), 'flow') == name and read_job(ref)
-    if job and job.reason ~= 'run' and job.state ~= 'running' then
+    if job and not is_urgent(job) and job.state ~= 'running' then
       supersede(ref, job)
     elseif job then
       redis.call('HSET', tenant_key(ref, 'job'), 'dropped', 1)

@@ -58,23 +58,20 @@ local function is_forbidden(verdict)
   end
 end
 
--- While a flow's latest verdict is bad, `assembled` keeps the newest good one of an earlier revision, for runs by id.
+-- `assembled` keeps the best of the earlier revisions for runs by id, as long as that is better than the latest.
 -- Returns both pointers as they stand afterwards, and whether this job is the latest.
 local function move_pointers()
   local latest_key, good_key = tenant_key(flow, 'latest'), tenant_key(flow, 'assembled')
-  local latest, good = read_pointer(latest_key), read_pointer(good_key)
-  local own, new_good, is_latest = {text = job.rank .. event, entry = entry}, good, outranks(latest)
-
-  if is_latest and (is_assembled or is_forbidden(cjson.decode(event))) then
-    new_good = nil
-  elseif is_latest and latest and latest.is_assembled and latest.revision < revision then
-    new_good = latest
-  elseif not (is_latest or latest.is_assembled or is_forbidden(latest.event)) and outranks(good) then
-    if is_assembled and revision < latest.revision then
-      new_good = own
-    elseif good and good.revision == revision then
-      new_good = nil
-    end
+  local latest, good, own = read_pointer(latest_key), read_pointer(good_key), as_pointer(job.rank .. event)
+  local is_latest, candidates, new_good = outranks(latest), {good}, nil
+  local newest, other = is_latest and own or latest, is_latest and (latest or false) or not is_latest and own
+  if good and good.revision == revision then
+    candidates = {outranks(good) and own or good}
+  end
+  if other and not (good and good.revision == other.revision) then table.insert(candidates, other) end
+  for _, each in ipairs(is_forbidden(newest.event) and {} or candidates) do
+    local is_better = not new_good or each.grade .. each.rank > new_good.grade .. new_good.rank
+    if each.revision < newest.revision and each.grade > newest.grade and is_better then new_good = each end
   end
 
   if is_latest then redis.call('SET', latest_key, own.text) else redis.call('PERSIST', latest_key) end

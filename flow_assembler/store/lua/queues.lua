@@ -6,7 +6,7 @@
 local LARGE_RUN, WAITING_BYTES = 'large-run', P .. 'waiting-bytes'
 
 local function lane_of(job)
-  return job.queue == 'large' and job.reason == 'run' and LARGE_RUN or job.queue
+  return job.queue == 'large' and is_urgent(job) and LARGE_RUN or job.queue
 end
 
 local function lanes_of(queue)

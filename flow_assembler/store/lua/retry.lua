@@ -16,6 +16,7 @@ redis.call('COPY', tenant_key(opt.failed, 'failed-flow'), tenant_key(opt.ref, 'p
 -- It keeps its revision and its rank, so that it cannot take the pointer from a later save.
 opt.retried_rank = failed.rank
 opt.reason, opt.flow_id, opt.revision = failed.reason, failed.flow_id, failed.revision
+opt.urgent = failed.urgent
 opt.large, opt.by_id = failed.queue == 'large', failed.known_hash ~= nil
 opt.notify_task, opt.notify_queue = failed.notify_task, failed.notify_routing_key or failed.notify_queue
 opt.notify_keyprefix = failed.notify_queue and failed.notify_queue:sub(1, -#opt.notify_queue - 1)

@@ -1,7 +1,7 @@
 -- Accepts a job. Its payload, and its request if it has one, were set just before, with a TTL, so a refusal or an
 -- error leaves nothing behind.
 -- opt: ref, reason, large?, flow_id?, revision?, by_id?, notify_task?, notify_queue?, notify_keyprefix?, max_backlog?,
---      max_request_bytes?, refusal?, explain?, packed?
+--      max_request_bytes?, refusal?, urgent?, explain?, packed?
 -- Returns {'accepted'}, {'backlog', group, limit}, {'memory'}, {'request', limit} or {'unknown-flow', why}.
 -- With `explain`, 'memory' is followed by whose budget is spent: 'all' or 'tenant'.
 -- With `packed`, it returns {'plain'} while a worker of release 0.1 is alive, which could not read the payload.
@@ -46,9 +46,10 @@ for _, beat in ipairs(opt.packed and redis.call('HVALS', P .. 'workers') or {}) 
   if beat:find('"version":"0.1.', 1, true) then return refuse('plain') end
 end
 
+local priority = opt.urgent and 'run' or opt.reason
 local state = as_table(redis.call('HGETALL', STATE))
 local max_backlog = opt.max_backlog or tonumber(state.max_backlog)
-for _, name in ipairs(opt.reason ~= 'run' and max_backlog and STREAMS or {}) do
+for _, name in ipairs(priority ~= 'run' and max_backlog and STREAMS or {}) do
   local stream, fitting = stream_key(name), tonumber(state['fits:' .. name] or 0)  -- Large events fill it sooner.
   local limit = fitting > 0 and math.min(fitting, max_backlog) or max_backlog
   for _, group in ipairs(redis.call('XLEN', stream) >= limit and groups_of(stream) or {}) do
@@ -63,16 +64,19 @@ if max_request_bytes and request_bytes > max_request_bytes then return refuse('r
 local flow = opt.flow_id and segment(opt.flow_id)
 local revision, known, wanted = opt.revision, {}, nil
 if opt.by_id then
-  local key = tenant_key(ref, 'latest', flow)
-  local latest = read_pointer(key)
+  local latest = read_pointer(tenant_key(ref, 'latest', flow))
   if not latest then return refuse('unknown-flow', 'no-verdict') end
-  if not latest.is_assembled then key = tenant_key(ref, 'assembled', flow) end
-  local pointer = read_pointer(key)
-  if not pointer then return refuse('unknown-flow', 'not-assembled') end
-  if pointer.revision < padded(revision or '') then return refuse('unknown-flow', 'older') end
-  revision, known = pointer.revision, pointer.event
-  wanted = tenant_of(ref) .. ':' .. known.environment .. ':' .. known.flow_hash
-  if redis.call('EXISTS', tenant_key(wanted, 'entry')) == 0 then return refuse('unknown-flow', 'evicted') end
+  local why = 'not-assembled'
+  -- The fallback is there only while it is the better of the two.
+  for _, pointer in ipairs({read_pointer(tenant_key(ref, 'assembled', flow)) or latest, latest}) do
+    if pointer.is_assembled and not wanted then
+      local name = tenant_of(ref) .. ':' .. pointer.event.environment .. ':' .. pointer.event.flow_hash
+      why = pointer.revision < padded(revision or '') and 'older'
+        or redis.call('EXISTS', tenant_key(name, 'entry')) == 0 and 'evicted'
+      if not why then revision, known, wanted = pointer.revision, pointer.event, name end
+    end
+  end
+  if why then return refuse('unknown-flow', why) end
   if state.entry_seconds then
     redis.call('ZADD', GRAPHS, 'XX', due_in(state.entry_seconds), wanted)
     redis.call('ZADD', FLOWS, 'XX', due_in(state.pointer_seconds), tenant_of(ref) .. ':' .. flow)
@@ -83,7 +87,8 @@ local bytes = redis.call('STRLEN', payload) + request_bytes + JOB_OVERHEAD_BYTES
 local submitted = string.format('%.0f', math.max(now, tonumber(state.clock or 0) + 1))
 local job = {
   reason = opt.reason,
-  queue = opt.large and 'large' or opt.reason,
+  queue = opt.large and 'large' or priority,
+  urgent = opt.urgent and 1 or nil,
   revision = revision or submitted,
   submitted = submitted,
   bytes = bytes,
@@ -114,7 +119,7 @@ end
 
 local freed = outdated and tonumber(outdated.bytes) or 0
 local queued_bytes = tonumber(state.queued_bytes or 0) + bytes - freed
-local spent = budget_passed(ref, job.reason, queued_bytes, bytes, freed)
+local spent = budget_passed(ref, priority, queued_bytes, bytes, freed)
 if spent then return refuse('memory', opt.explain and spent or nil) end
 
 enqueue(ref, job)

@@ -10,8 +10,9 @@ local function count_running(lane, leases, tenant)
   local count, start = 0, tenant .. ':'
   for _, ref in ipairs(leases) do
     if ref:sub(1, #start) == start then
-      local fields = redis.call('HMGET', tenant_key(ref, 'job'), 'state', 'queue', 'reason')
-      if fields[1] == 'running' and lane_of({queue = fields[2], reason = fields[3]}) == lane then count = count + 1 end
+      local fields = redis.call('HMGET', tenant_key(ref, 'job'), 'state', 'queue', 'reason', 'urgent')
+      local job = {queue = fields[2], reason = fields[3], urgent = fields[4]}
+      if fields[1] == 'running' and lane_of(job) == lane then count = count + 1 end
     end
   end
   return count
