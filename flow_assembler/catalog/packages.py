@@ -82,7 +82,8 @@ def distribution_of(module: str) -> str:
     name, *rest = module.split(".")
     while name in _NAMESPACES and rest:
         name += f".{rest.pop(0)}"
-    guess = _DISTRIBUTIONS.get(name) or name.replace("_", "-").replace(".", "-").lower()
+    # In a requirements file, a name that starts with a dash would be an option of pip's.
+    guess = _DISTRIBUTIONS.get(name) or name.replace("_", "-").replace(".", "-").lower().strip("-") or name
     if "." not in name and is_installed(name) and not any(metadata.distributions(name=guess)):
         return min(_owners().get(name, [guess])).replace("_", "-").lower()
     return guess

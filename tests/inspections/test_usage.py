@@ -48,3 +48,15 @@ def test_a_key_in_a_field_that_is_marked_as_bound_is_not_taken_for_a_name(key):
 
 def test_an_installed_module_is_traced_to_its_package():
     assert distribution_of("markdown_it.main") == "markdown-it-py"
+
+
+@pytest.mark.parametrize("statement", ["from .connection import x", "from ..yaml.a import x", "from . import helpers"])
+def test_a_relative_import_names_no_package(statement):
+    in_method = CODE.replace("        return", f"        {statement}\n        return")
+    outcome = structure([node("a", code=f"{statement}\n{CODE}"), node("b", code=in_method)])
+    assert outcome.uses.packages == []
+    assert "run-needs-package" not in {found.code for found in outcome.diagnostics}
+
+
+def test_no_import_becomes_an_option_of_pip():
+    assert structure([node("a", code=f"import __pre, _e\n{CODE}")]).uses.packages == ["e", "pre"]

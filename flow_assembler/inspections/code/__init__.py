@@ -60,7 +60,7 @@ def _modules(imports: list[ast.Import | ast.ImportFrom]) -> frozenset[str]:
     for statement in imports:
         if isinstance(statement, ast.Import):
             modules += [alias.name for alias in statement.names]
-        elif statement.module:
+        elif statement.module and not statement.level:  # A relative import names no package.
             modules += [f"{statement.module}.{alias.name}" for alias in statement.names]
     return frozenset(filter(is_third_party, modules))
 
