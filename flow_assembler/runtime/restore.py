@@ -16,6 +16,7 @@ def restore(
     tweaks: Mapping[str, Any] | None = None,
     stream: bool = False,
     variables: Mapping[str, str] | None = None,
+    read_environment: bool = False,
     session_id: str | None = None,
     user_id: str | None = None,
     flow_id: str | None = None,
@@ -25,8 +26,9 @@ def restore(
 ) -> Any:
     """An `lfx.graph.Graph` with fresh live components, ready for `arun`. This executes the flow's Python.
 
-    `tweaks` and `stream` are those of Langflow's run API. `variables` are the values of global variables; with them,
-    even `{}`, none is read from the environment. A graph that `must_pause` needs `handles_pauses`.
+    `tweaks` and `stream` are those of Langflow's run API. `variables` are the values of global variables. Only with
+    `read_environment` are the others looked for in this process's environment, where the flow may name any variable.
+    A graph that `must_pause` needs `handles_pauses`.
 
     Raises `RestoreError` if a source is damaged or not allowed, a tweak is refused, a file is not the user's, or a
     constructor fails.
@@ -37,13 +39,16 @@ def restore(
         raise ArgumentError("`tweaks` must be a mapping, as in a request to Langflow's run API.")
     if variables is not None and not _maps_text_to_text(variables):
         raise ArgumentError("`variables` must map each global variable's name to its value, both as text.")
+    if not isinstance(read_environment, bool):  # The text "false" would count as true.
+        raise ArgumentError("`read_environment` must be True or False.")
     if not isinstance(session_id, str | None):
         raise ArgumentError("`session_id` must be text.")
     installed_release()
     shield_our_variables()
     from flow_assembler.runtime import run_scope, runnable
 
-    scope = run_scope.RunScope(settings or load_settings(), None if variables is None else dict(variables), session_id)
+    given = None if variables is None else dict(variables)
+    scope = run_scope.RunScope(settings or load_settings(), given, session_id, read_environment)
     names = {"user_id": user_id, "flow_id": flow_id, "flow_name": flow_name}
     return runnable.restore(graph, scope, tweaks=tweaks, stream=stream, handles_pauses=handles_pauses, **names)
 

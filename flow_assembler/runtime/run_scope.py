@@ -41,11 +41,13 @@ class RunScope:
     settings: Settings
     variables: dict[str, str] | None = field(default=None, repr=False)
     session_id: str | None = None
+    read_environment: bool = False
 
     @property
     def context(self) -> dict[str, Any]:
         """For the graph's `context`, where lfx looks for the variables of bound fields."""
-        return {} if self.variables is None else {"request_variables": dict(self.variables), "no_env_fallback": True}
+        given = {} if self.variables is None else {"request_variables": dict(self.variables)}
+        return {**given, "no_env_fallback": not self.read_environment}
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -54,6 +56,7 @@ class RunScope:
             if self.variables is not None:  # Here lfx looks for those of model providers.
                 variables = request_scope.activate_request_variables(self.variables)
                 stack.callback(request_scope.reset_request_variables, variables)
+            if not self.read_environment:
                 fallback = request_scope.activate_no_env_fallback(disabled=True)
                 stack.callback(request_scope.reset_no_env_fallback, fallback)
             yield

@@ -22,7 +22,7 @@ from flow_assembler.model.overrides import is_file_field
 from flow_assembler.model.redaction import scrub, scrub_draft, secrets_of
 from flow_assembler.model.source import Source
 from flow_assembler.pipeline.policy import BlockLists
-from flow_assembler.runtime import ids, variables
+from flow_assembler.runtime import ids, resuming, variables
 from flow_assembler.runtime.faults import explain
 from flow_assembler.runtime.live_graph import LiveGraph, parse, set_sources_aside
 from flow_assembler.runtime.releases import check_anonymous_run
@@ -104,6 +104,9 @@ class RunnableGraph(LiveGraph):
         return user_id if self.run_scope.variables is None else ids.user_for_lookups(user_id)
 
     async def prepare_params(self, vertex: Any, params: Json) -> None:
+        # Callers replace the context, and a flow's components write to it under names that its author chooses.
+        if not self.run_scope.read_environment:
+            self.context["no_env_fallback"] = True
         await variables.prepare_params(vertex, params)
 
     async def arun(self, *arguments: Any, session_id: str | None = None, **options: Any) -> Any:
@@ -111,13 +114,10 @@ class RunnableGraph(LiveGraph):
 
     def resuming(self) -> AbstractContextManager[None]:
         """Within it, a checkpoint of this graph is resumed as a copy of it, which then takes the checkpoint's state."""
-        from flow_assembler.runtime.resuming import rebuilding_with  # It patches lfx, which few processes need.
+        return resuming.resuming_as(self)
 
-        def rebuild(payload: Json) -> Any:
-            saved = [node.get("id") for node in payload.get("nodes", ()) if "assembled" in node]
-            return copy.deepcopy(self) if saved == [vertex.id for vertex in self.vertices] else None
-
-        return rebuilding_with(rebuild)
+    def build_checkpoint(self) -> Any:
+        return super().build_checkpoint().model_copy(update={"flow_payload": resuming.payload_for(self)})
 
     def bind(self, vertex: Any) -> tuple[dict[str, Any], list[str]]:
         handler = _Handler(vertex, self.run_scope.settings.storage_root)

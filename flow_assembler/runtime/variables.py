@@ -18,6 +18,10 @@ from flow_assembler.runtime.run_scope import has_service
 
 logger = logging.getLogger(__name__)
 
+_FROM_ENVIRONMENT = "set it in the environment and pass `read_environment=True`."
+_NO_VALUE = "which has no value", f"Give it to `restore` in `variables`, or {_FROM_ENVIRONMENT}"
+_PROTECTED = "but lfx protects the field from `variables`", f"Instead, {_FROM_ENVIRONMENT}"
+
 
 def warn_of_unset(vertex: Any) -> None:
     """lfx's own warning is below the level at which it logs by default."""
@@ -50,8 +54,8 @@ def _unset(vertex: Any) -> Iterator[str]:
             continue
         shown = quote(name) if variable_name({"load_from_db": True, "value": name}) else "with a name like a secret"
         subject = f"Field {quote(field)} of {label(vertex.display_name, vertex.id)}"
-        cause = "but lfx protects the field from `variables`" if is_given else "which has no value"
-        yield f"{subject} is bound to the global variable {shown}, {cause}."
+        cause, cure = _PROTECTED if is_given else _NO_VALUE
+        yield f"{subject} is bound to the global variable {shown}, {cause}. {cure}"
 
 
 def _has_database() -> bool:

@@ -1,10 +1,13 @@
 """What holds while a restored graph runs: our policy, the storage root, and pauses."""
 
 import asyncio
+import gc
 import json
 import sys
+from contextlib import nullcontext
 
 import pytest
+from lfx.graph import Graph as LfxGraph
 from lfx.graph.checkpoint.resume import resume_graph_with_decision
 from lfx.graph.checkpoint.store import InMemoryCheckpointStore
 from lfx.graph.exceptions import GraphPausedException
@@ -12,7 +15,7 @@ from lfx.run.hitl import flow_has_blocking_pausing_node, run_graph_with_human_in
 from lfx.services.deps import get_settings_service
 from lfx.utils.file_path_security import LocalFileAccessError
 
-from flow_assembler import MustPauseError, Settings, restore
+from flow_assembler import MustPauseError, RestoreError, Settings, restore
 from tests.harness import commands
 from tests.support.builder import CODE, chain, edge, field, flow, group, node, output, template_of
 from tests.support.chats import (
@@ -172,9 +175,9 @@ def test_an_approval_that_a_tweak_or_an_override_adds_counts():
         restore(graph, tweaks={"Step-0": values})
 
 
-def approved(live):
+def approved(live, *, inside=True):
     """Each vertex's results, after a pause that a person has approved."""
-    with live.resuming():
+    with live.resuming() if inside else nullcontext():
         steps = asyncio.run(run_graph_with_human_input(live, decision_provider=lambda _: {"action_id": "approve"}))
     return {step.vertex.id: step.vertex.results for step in steps}
 
@@ -187,23 +190,25 @@ def test_a_paused_run_resumes_on_one_branch_with_its_tweaks_and_overrides():
 
 
 @pytest.mark.parametrize(("variables", "expected"), [({"MY_KEY": "given"}, "a given"), ({"OTHER": ""}, "a")])
-def test_a_resumed_run_keeps_its_variables_and_reads_no_environment(monkeypatch, variables, expected):
+@pytest.mark.parametrize("inside", [True, False])
+def test_a_resumed_run_keeps_its_variables_and_reads_no_environment(monkeypatch, variables, expected, inside):
     monkeypatch.setenv("MY_KEY", "from-env")
     saved = asking()
     template_of(saved, 2)["key"] = field("MY_KEY", load_from_db=True)
     template_of(saved, 2)["code"]["value"] = CODE.replace("self.text]", "self.key]")
     live = restore(cached(saved), tweaks={"input_value": "a"}, variables=variables, handles_pauses=True)
-    assert approved(live)["approve-1"]["out"].text == expected
+    assert approved(live, inside=inside)["approve-1"]["out"].text == expected
 
 
-def test_a_resumed_run_keeps_our_policy():
+@pytest.mark.parametrize("inside", [True, False])
+def test_a_resumed_run_keeps_our_policy(inside):
     start, ask, *_ = asking()["data"]["nodes"]
     python = shipped_node("Python-1", "PythonREPLComponent")
     edges = [shipped_edge(start, "message", ask, "prompt"), shipped_edge(ask, "branch_approve", python, "python_code")]
     graph = cached(flow([start, ask, python], edges), OFF)
     live = restore(graph, tweaks={"input_value": "print(1)"}, handles_pauses=True, settings=OFF)
     with pytest.raises(Exception, match="allow_custom_components is False"):
-        approved(live)
+        approved(live, inside=inside)
 
 
 def test_a_run_resumes_from_a_stored_checkpoint_in_a_graph_restored_anew():
@@ -226,6 +231,40 @@ def test_a_run_resumes_from_a_stored_checkpoint_in_a_graph_restored_anew():
     resumed = asyncio.run(pause_and_resume())
     assert resumed.get_vertex("reject-1").results["out"].text == "asked no"
     assert (hasattr(resumed, "resuming"), resumed.get_vertex("approve-1").built) == (True, False)
+
+
+def test_a_checkpoint_without_its_graph_is_refused_and_holds_no_password():
+    graph = cached(chain(1, fields={"key": field("hunter2", password=True)}))
+    live = restore(graph)
+    live.set_run_id()
+    checkpoint = live.build_checkpoint()
+    with_nodes = checkpoint.model_copy(update={"flow_payload": live.raw_graph_data})  # As stored by earlier releases.
+    assert "hunter2" not in checkpoint.model_dump_json()
+    del live
+    gc.collect()
+    for each in (checkpoint, with_nodes):
+        for around in (nullcontext(), restore(cached(chain(2))).resuming()):
+            with around, pytest.raises(RestoreError, match="resuming"):
+                LfxGraph.resume_from_checkpoint(each)
+        with restore(graph).resuming():
+            assert hasattr(LfxGraph.resume_from_checkpoint(each), "resuming")
+
+
+def test_lfx_alone_refuses_a_checkpoint_and_says_how_to_resume_it():
+    live = restore(cached(chain(1)))
+    live.set_run_id()
+    program = """
+import sys
+from lfx.graph import Graph
+from lfx.graph.checkpoint.schema import GraphCheckpoint
+assert "flow_assembler.runtime.resuming" not in sys.modules
+try:
+    Graph.resume_from_checkpoint(GraphCheckpoint.model_validate_json(input()))
+except ValueError as error:
+    print("refused:", error)
+"""
+    done = commands.run_with_lfx("-c", program, stdin=live.build_checkpoint().model_dump_json())
+    assert "resuming()" in done.stdout.partition("refused:")[2]
 
 
 RESTORING = """

@@ -34,34 +34,64 @@ def environment(monkeypatch):
         monkeypatch.setenv(name, "from-env")
 
 
-@pytest.mark.parametrize(
-    ("variables", "expected"), [(None, "from-env"), ({"MY_KEY": "given"}, "given"), ({}, None), ({"OTHER": "x"}, None)]
-)
-def test_with_variables_the_environment_is_not_read(variables, expected):
-    assert said(restore(bound_to("MY_KEY"), variables=variables)) == repr(expected)
+def sources_of(name):
+    """Arguments of `restore`, and the value that the variable of this name then has."""
+    cases = [
+        ({}, None),
+        ({"variables": {}}, None),
+        ({"variables": {"OTHER": "x"}}, None),
+        ({"variables": {name: "given"}}, "given"),
+        ({"read_environment": True}, "from-env"),
+        ({"read_environment": True, "variables": {"OTHER": "x"}}, "from-env"),
+        ({"read_environment": True, "variables": {name: "given"}}, "given"),
+    ]
+    return pytest.mark.parametrize(("options", "expected"), cases)
+
+
+@sources_of("MY_KEY")
+def test_the_environment_is_read_only_when_asked_for(options, expected):
+    live = restore(bound_to("MY_KEY"), **options)
+    assert said(copy.deepcopy(live)) == said(live) == repr(expected)
 
 
 @pytest.mark.parametrize("user_id", [USER, "default", None])
-@pytest.mark.parametrize(
-    ("variables", "expected"), [({"OPENAI_API_KEY": "given"}, "given"), ({}, None), (None, "from-env")]
-)
-def test_a_model_provider_gets_its_key_in_the_same_way_whoever_the_user_is(user_id, variables, expected):
+@sources_of("OPENAI_API_KEY")
+def test_a_model_provider_gets_its_key_in_the_same_way_whoever_the_user_is(user_id, options, expected):
     graph = saying("get_api_key_for_provider(self.user_id, 'OpenAI')")
-    assert said(restore(graph, variables=variables, user_id=user_id)) == repr(expected)
+    assert said(restore(graph, **options, user_id=user_id)) == repr(expected)
     assert not is_env_fallback_disabled()
 
 
-@pytest.mark.parametrize(("variables", "expected"), [(None, "from-env"), ({"MY_KEY": "given"}, "given")])
-def test_a_tables_cells_get_their_variables(variables, expected):
+@sources_of("MY_KEY")
+def test_a_tables_cells_get_their_variables(options, expected):
     rows = field([{"key": "MY_KEY"}], "table", table_schema=[{"name": "key", "load_from_db": True}])
-    assert said(restore(saying("self.rows", rows=rows), variables=variables)) == repr([{"key": expected}])
+    # To lfx, a cell that names no variable is a literal.
+    assert said(restore(saying("self.rows", rows=rows), **options)) == repr([{"key": expected or "MY_KEY"}])
+
+
+def test_a_replaced_context_does_not_open_the_environment():
+    live = restore(bound_to("MY_KEY"))
+    live.context = {"mine": 1}
+    assert said(live) == "None"
+
+
+@pytest.mark.parametrize("read_environment", [False, True])
+def test_a_loops_body_reads_the_environment_only_when_asked_for(read_environment):
+    saved = chat_loop()
+    (body,) = (each for each in saved["data"]["nodes"] if each["id"] == "Body-1")
+    template = body["data"]["node"]["template"]
+    template["key"] = field("MY_KEY", load_from_db=True)
+    template["code"]["value"] += "\n    def _pre_run_setup(self):\n        self.pattern = repr(self.key)\n"
+    text = run(restore(cached(saved), read_environment=read_environment), "a")["ChatOutput-1"]
+    assert text == repr("from-env" if read_environment else None)
 
 
 def test_our_own_variables_are_never_read():
     name = "FLOW_ASSEMBLER_LANGFLOW_API_KEY"
-    assert said(restore(bound_to(name))) == "None"
-    assert said(restore(bound_to("MY_KEY"), tweaks={"Say-1": {"key": {"value": name, "load_from_db": True}}})) == "None"
-    assert said(restore(saying(f"get_api_key_for_provider(None, 'OpenAI', {name!r})"))) == "None"
+    tweaks = {"Say-1": {"key": {"value": name, "load_from_db": True}}}
+    assert said(restore(bound_to(name), read_environment=True)) == "None"
+    assert said(restore(bound_to("MY_KEY"), tweaks=tweaks, read_environment=True)) == "None"
+    assert said(restore(saying(f"get_api_key_for_provider(None, 'OpenAI', {name!r})"), read_environment=True)) == "None"
 
 
 def test_an_override_or_a_tweak_of_a_bound_field_is_a_literal():
@@ -90,10 +120,11 @@ def test_runs_at_the_same_time_keep_their_own_variables():
 
 
 def test_a_variable_with_no_value_is_named_in_a_warning(caplog):
-    restore(bound_to("MY_KEY"))
+    restore(bound_to("MY_KEY"), read_environment=True)
     restore(bound_to("MY_KEY"), variables={"MY_KEY": "given"})
     assert "global variable" not in caplog.text
-    restore(bound_to("MY_KEY"), variables={})
+    restore(bound_to("MY_KEY"))
+    assert "`variables`, or set it in the environment and pass `read_environment=True`" in caplog.text
     assert "Field 'key' of 'Say' (Say-1) is bound to the global variable 'MY_KEY', which has no value." in caplog.text
 
 
@@ -118,7 +149,9 @@ def test_a_variable_that_lfx_keeps_out_of_a_protected_field_is_named(caplog):
     assert "'MY_DB', but lfx protects the field" in caplog.text
 
 
-@pytest.mark.parametrize("options", [{"variables": {"A": 1}}, {"variables": ["A"]}, {"session_id": 1}])
+@pytest.mark.parametrize(
+    "options", [{"variables": {"A": 1}}, {"variables": ["A"]}, {"session_id": 1}, {"read_environment": "false"}]
+)
 def test_an_argument_of_the_wrong_type_is_refused(options):
     with pytest.raises(ArgumentError, match=next(iter(options))):
         restore(cached(chat_chain()), **options)
