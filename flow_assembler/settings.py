@@ -87,8 +87,10 @@ class Settings(BaseSettings):
         validation_alias=AliasChoices(env_name("storage_root"), "LANGFLOW_CONFIG_DIR"),
         description="Uploaded files' paths are resolved under this folder. Falls back on `LANGFLOW_CONFIG_DIR`.",
     )
-    sandbox: Literal["off", "on"] = Field(
-        "off", description="`on` keeps component code from the network, files and other processes. It needs Linux."
+    sandbox: Literal["auto", "on", "off"] = Field(
+        "auto",
+        description="Keeps component code from the network, files and other processes. Where the kernel cannot, "
+        "`auto` constructs only trusted source, and `on` refuses to start. `off` confines nothing.",
     )
     sandbox_readable: Names = Field((), description="Further files and folders that it may then read, with commas.")
 

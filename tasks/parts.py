@@ -21,23 +21,18 @@ from flow_assembler.store.work import Job
 from tasks.slot import Slot
 
 _FEWEST_PARTS = 4
-_REACH_OTHERS = ("component-patched-runtime", "component-left-state")
 # How long the job waits for the parts that are out, in multiples of its own last part's time.
 _PATIENCE = 2
 _LONGEST_BLOCK_SECONDS = 0.5
 
 
 def is_worth_cutting(graph: Graph, settings: Settings) -> bool:
-    """A part, like a reused vertex, goes by the rule that a constructor reads only its own node and edges."""
     return settings.reuse_instances and len(graph.vertices) >= _FEWEST_PARTS * settings.part_vertices
 
 
 def is_sound(constructions: Mapping[str, Construction]) -> bool:
-    """No constructor has failed, or has done something that reaches the vertices after it."""
-    return not any(
-        each.is_faulty or any(draft.code in _REACH_OTHERS for draft in each.diagnostics)
-        for each in constructions.values()
-    )
+    """No constructor has failed, looked for what a part lacks, or done something that reaches the vertices after it."""
+    return not any(each.is_faulty or each.looked_around or each.patched_runtime for each in constructions.values())
 
 
 def construct_in_parts(

@@ -41,7 +41,7 @@ class ReusingInstantiator:
             sound = {
                 digests[each]: construction
                 for each, construction in fresh.items()
-                if digests and not construction.is_faulty
+                if digests and not (construction.is_faulty or construction.looked_around)
             }
             self.to_cache = cache.construction_values(job.keys, slot.environment, sound)
         self.instantiated, self.reused = len(fresh), len(known)

@@ -101,7 +101,8 @@ def server(tmp_path, redis_options):
 
 @pytest.fixture(scope="session")
 def shared_fork_server():
-    with ForkServer(Settings(precompile=False)) as fork_server:
+    """Its children are not confined, so that a component's code can talk to its test."""
+    with ForkServer(Settings(precompile=False, sandbox="off")) as fork_server:
         fork_server.ensure_ready()
         yield fork_server
 

@@ -10,6 +10,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from flow_assembler.catalog import installation
+from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.model.base import to_json
 from flow_assembler.settings import Settings
 from flow_assembler.version import FORMAT, __version__
@@ -23,7 +24,6 @@ _POLICY = {
     "storage_root",
     "child_variables",
     "child_disk_bytes",
-    "sandbox",
     "sandbox_readable",
 }
 # An install from git keeps its version while its code changes, so the code that gives verdicts counts too.
@@ -39,6 +39,7 @@ def environment_id(settings: Settings) -> str:
         platform.python_version(),
         _importable_names(),
         settings.model_dump(mode="json", include=_POLICY),
+        protection_for(settings),
         [_digest(path) for path in installation.operator_files(settings)],
     ]
     return hashlib.sha256(to_json(facts)).hexdigest()[:16]

@@ -16,6 +16,7 @@ import orjson
 import psutil
 
 from flow_assembler.isolation import collector
+from flow_assembler.isolation.attempts import Attempts
 from flow_assembler.isolation.denials import Denials
 from flow_assembler.isolation.fork_server import SPOILT
 from flow_assembler.isolation.leftovers import Leftovers
@@ -43,17 +44,29 @@ class Child:
             from flow_assembler.isolation.sandbox.confinement import Sandbox  # Its packages exist only for Linux.
 
             self._sandbox = Sandbox(settings)
-        self._denials = Denials(settings, held_back, self._sandbox.readable if self._sandbox else ())
+        self._attempts = Attempts(held_back, self._sandbox.readable if self._sandbox else ())
+
+    def try_confinement(self) -> str | None:
+        """Confines a child that serves nobody, and returns what went wrong. All others will fare as it does."""
+        if not self._sandbox:
+            return None
+        heard, said = os.pipe()
+        with tempfile.TemporaryDirectory() as folder, os.fdopen(heard) as lines:
+            if (pid := os.fork()) == 0:
+                try:
+                    self._sandbox.enter(Path(folder), said)
+                except Exception as error:
+                    os.write(said, str(error).encode())
+                os._exit(0)
+            os.close(said)
+            os.waitpid(pid, 0)
+            return lines.read() or None
 
     def live(self, channel_fd: int, output_fd: int, folder: Path, baseline: Baseline) -> NoReturn:
         """The whole life of a child, from just after the fork."""
         status = 1
         try:
-            try:
-                self._confine(channel_fd, output_fd, folder)
-            except Exception as error:  # No flow has been here yet, so the text holds no secret.
-                os.write(channel_fd, to_json([None, str(error)]) + b"\n")
-                raise
+            self._confine(channel_fd, output_fd, folder)
             self._serve(socket.socket(fileno=channel_fd), folder, baseline)
             status = 0
         finally:
@@ -78,14 +91,15 @@ class Child:
             self._sandbox.enter(folder, channel_fd)
 
     def _serve(self, channel: socket.socket, folder: Path, baseline: Baseline) -> None:
-        own_pid, denials = os.getpid(), self._denials
+        own_pid, attempts = os.getpid(), self._attempts
+        denials = Denials(self._settings, attempts, folder)
         leftovers = Leftovers(baseline, folder, self._shipped, self._settings)
-        leftovers.watch_imports(denials.not_counting)
-        denials.watch_variables()
+        leftovers.watch_imports(attempts.importing)
+        attempts.watch(folder)
 
         class WatchedGraph(TrialGraph):
             def admit(self, vertex: Any, source: Source) -> None:
-                denials.asked_for.clear()
+                attempts.made.clear()
                 leftovers.before(source)
 
         requests = channel.makefile("rb", buffering=1 << 16)

@@ -113,12 +113,7 @@ class ChildHandle:
         except (OSError, EOFError):
             raise ChildDiedReadingError(f"its process {self._how_it_ended()} while reading the flow") from None
         for _ in vertex_ids:
-            try:
-                construction = self._next_construction(clock)
-            except _OverfullError:
-                self.is_spoilt = True
-                yield Construction(diagnostics=[temporary_folder.overfull(self._settings)])
-                return
+            construction = self._next_construction(clock)
             self.is_spoilt |= construction.has_no_verdict
             yield construction
             if construction.has_no_verdict:
@@ -127,10 +122,8 @@ class ChildHandle:
     def _await_birth(self, clock: JobClock) -> None:
         try:
             if not self._home:
-                pid, said = orjson.loads(self._read_line(clock, clock.now() + LONGEST_START_SECONDS))
-                if pid is None:
-                    raise ChildUnavailableError(f"The process for component code could not be confined: {said}")
-                self._home = Path(said), pid
+                pid, folder = orjson.loads(self._read_line(clock, clock.now() + LONGEST_START_SECONDS))
+                self._home = Path(folder), pid
         except (OSError, EOFError):
             raise ChildGoneError("The process for component code did not start.") from None
 
@@ -149,11 +142,10 @@ class ChildHandle:
             reply = self._read_line(clock, deadline, is_constructing=True)
             self.is_spoilt |= reply.startswith(SPOILT)
             construction = (_parse_again if len(reply) < _LONGEST_KEPT_REPLY else _parse)(reply)
-            for draft in construction.diagnostics:
-                if draft.code not in CODES:
-                    raise ValueError
-                if draft.code == "temporary-folder-full":
-                    raise _OverfullError
+            if any(draft.code not in CODES for draft in construction.diagnostics):
+                raise ValueError
+        except _OverfullError:
+            construction = Construction(diagnostics=[temporary_folder.overfull(self._settings)])
         except TimeoutError:
             setting = "job_timeout_seconds" if deadline == clock.deadline else "component_timeout_seconds"
             construction = Construction(diagnostics=[self._timed_out(setting)])

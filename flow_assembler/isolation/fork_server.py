@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from flow_assembler.catalog.kernel import protection_for, require_sandbox
 from flow_assembler.isolation import variables
-from flow_assembler.isolation.sandbox.support import require_support
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import Settings
@@ -34,7 +34,8 @@ _MAY_FORK = {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"} if sys.platform == "d
 
 class ForkServer:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        is_confined = protection_for(settings) == "sandbox"
+        self._settings = settings.model_copy(update={"sandbox": "on" if is_confined else "off"})
         self._process: subprocess.Popen[bytes] | None = None
         self._is_ready = False
         folder = None if len(tempfile.gettempdirb()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
@@ -55,7 +56,7 @@ class ForkServer:
         self._is_ready = False
         environment = variables.for_children(self._settings) | _ONE_THREAD | _MAY_FORK
         if self._settings.sandbox == "on":
-            require_support(self._settings)
+            require_sandbox(self._settings)
             environment["HOME"] = str(self.address.with_name("home"))  # In the real one, lfx finds Langflow's key.
             environment["PYTHONUSERBASE"] = site.getuserbase()  # Or `pip install --user`'s packages would move too.
         held_back = sorted(name for name in os.environ.keys() - {*environment, "TMPDIR"} if name.isprintable())

@@ -35,7 +35,7 @@ from flow_assembler.isolation.fork_server import FORK, READY, ask_to_precompile
 from flow_assembler.isolation.process_state import ProcessState
 from flow_assembler.runtime.preloading import Preloader
 from flow_assembler.runtime.tampering import Baseline
-from flow_assembler.settings import Settings
+from flow_assembler.settings import Settings, env_name
 
 _LONGEST_PRECOMPILE_SECONDS = 120
 _LONGEST_STOP_SECONDS = 3
@@ -57,6 +57,8 @@ class _Server:
         listener.setblocking(False)  # For a moment, a successor listens too.
         self._preloader = Preloader(settings)
         self._child = child.Child(settings, held_back, self._preloader.shipped)
+        if fault := self._child.try_confinement():
+            sys.exit(f"Component code cannot be confined. {fault} {env_name('sandbox')}=off runs it unconfined.")
         # Each link is held by all later successors too, so it closes when the last of them has gone.
         self._predecessors: list[socket.socket] = []
         self._begin()

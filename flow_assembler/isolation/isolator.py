@@ -8,6 +8,7 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from flow_assembler.catalog.components import load_catalog
+from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.isolation.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
 from flow_assembler.isolation.fork_server import ask_to_precompile
 from flow_assembler.model.construction import Construction, DiagnosticDraft
@@ -16,6 +17,16 @@ from flow_assembler.model.source import Source
 from flow_assembler.settings import Settings, env_name
 
 _FORK_SERVER_RESTART_SECONDS = 5
+_UNTRUSTED = Construction(
+    diagnostics=[
+        DiagnosticDraft(
+            code="not-constructed",
+            cause="was not checked, since its code is not installed and there is no sandbox to run it in",
+            hint=f"Check it on Linux, or set {env_name('sandbox')}=off if you trust the flow.",
+            field="code",
+        )
+    ]
+)
 
 
 class Isolator:
@@ -31,7 +42,7 @@ class Isolator:
         """Once `is_abandoned` holds, `construct` ends the child and raises `AbandonedError`."""
         self._is_abandoned = is_abandoned
         self._address, self._settings, self._on_restart = address, settings, on_restart
-        self._catalog = load_catalog(settings)
+        self._catalog, self._protection = load_catalog(settings), protection_for(settings)
         self._child: ChildHandle | None = None
         self._spare: ChildHandle | None = None  # Forked ahead, once the child may serve only one tenant.
         self._jobs = 0
@@ -40,11 +51,18 @@ class Isolator:
         self._seen: LRUCache[str, int] = LRUCache(2048)
 
     def construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Construction]:
-        if not vertex_ids:
-            return {}
+        untrusted = self._untrusted(graph) if self._protection == "trusted-source-only" else set()
+        allowed = [vertex_id for vertex_id in vertex_ids if vertex_id not in untrusted]
+        left_out = {vertex_id: _UNTRUSTED for vertex_id in vertex_ids if vertex_id in untrusted}
+        return left_out | (self._construct(graph, allowed, tenant, clock) if allowed else {})
+
+    def _untrusted(self, graph: Graph) -> set[str]:
+        return {vertex.id for vertex in graph.vertices if not self._catalog.is_trusted(vertex.source_sha256 or "")}
+
+    def _construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Construction]:
         is_custom = not all(map(self._catalog.is_shipped, graph.sources))
         # A child's memory still holds the flows that it has served, and custom code could search it for their secrets.
-        is_prying = is_custom and self._settings.sandbox == "on" and self._tenants - {tenant}
+        is_prying = is_custom and self._protection == "sandbox" and self._tenants - {tenant}
         if is_prying or self._owner not in (None, tenant):
             self._replace("tenant")
         request, was_used = graph.to_json(), self._jobs > 0
@@ -117,7 +135,7 @@ class Isolator:
 
         Code that another release has saved imports much the same as the installed code of its type, which stands in.
         """
-        if self._settings.sandbox == "off" or self._catalog.is_trusted(sha256):
+        if self._protection == "none" or self._catalog.is_trusted(sha256):
             return [Source(sha256, graph.sources[sha256])]
         return self._catalog.sources_of(component_type)
 

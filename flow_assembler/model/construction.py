@@ -1,6 +1,6 @@
 """What constructing one vertex showed. This is what a child process sends back, and what is kept for reuse."""
 
-from pydantic import AliasChoices, Field
+from pydantic import Field
 
 from flow_assembler.model.base import Model
 from flow_assembler.model.codes import CODES
@@ -21,10 +21,8 @@ class DiagnosticDraft(Model):
 
 class Construction(Model):
     component: Component | None = None
-    diagnostics: list[DiagnosticDraft] = Field(
-        default_factory=list,
-        validation_alias=AliasChoices("diagnostics", "findings"),  # Release 0.1 stored the second.
-    )
+    diagnostics: list[DiagnosticDraft] = Field(default_factory=list)
+    looked_around: bool = False  # The constructor read more of the graph than its own node and edges.
 
     @property
     def is_faulty(self) -> bool:
@@ -39,4 +37,4 @@ class Construction(Model):
         return any(draft.code in ("component-patched-runtime", "component-left-state") for draft in self.diagnostics)
 
     def plus(self, draft: DiagnosticDraft) -> "Construction":
-        return Construction(component=self.component, diagnostics=[*self.diagnostics, draft])
+        return self.model_copy(update={"diagnostics": [*self.diagnostics, draft]})

@@ -12,6 +12,7 @@ from flow_assembler.pipeline.values import convert
 from flow_assembler.runtime.faults import explain_all
 from flow_assembler.runtime.inspections import inspect
 from flow_assembler.runtime.live_graph import LiveGraph
+from flow_assembler.runtime.reach import watching_reach
 from flow_assembler.runtime.storage import FolderStorage
 
 Explain = Callable[[BaseException], list[DiagnosticDraft]]
@@ -52,9 +53,10 @@ def construct(graph: TrialGraph, vertex_ids: Iterable[str], explain: Explain = e
     """One construction for each vertex, in order."""
     for vertex_id in vertex_ids:
         vertex = graph.get_vertex(vertex_id)
-        construction = _construct(vertex, explain)
+        with watching_reach(vertex) as reach:
+            construction = _construct(vertex, explain)
         vertex.custom_component = None  # Ten thousand live instances would take gigabytes.
-        yield construction
+        yield construction.model_copy(update={"looked_around": True}) if reach.looked_around else construction
 
 
 def _construct(vertex: Any, explain: Explain) -> Construction:

@@ -26,6 +26,7 @@ def explain_all(raised: BaseException) -> list[DiagnosticDraft]:
         return [first]
     drafts: dict[str, DiagnosticDraft] = {}
     for failure in islice(failures(raised.imports), _MOST_FAULTS):
+        failure.imports = raised.imports
         drafts.setdefault(describe(failure.__cause__ or failure), explain(failure))
     return list(drafts.values()) or [first]
 
@@ -36,16 +37,20 @@ def explain(raised: BaseException) -> DiagnosticDraft:
     line = next(filter(None, map(_line, chain)), None)
     where = f" at line {line} of its code" if line else ""
 
-    if _ran_out_of_memory(raised):
+    # A rejection would be cached, but memory may be there later.
+    if any(isinstance(link, MemoryError) for link in linked_errors(raised)):
         hint = f"Move heavy work into an output's method, or raise {env_name('child_memory_bytes')}."
         return DiagnosticDraft(code="component-crashed", cause=f"ran out of memory{where}", hint=hint, line=line)
     if isinstance(error, SystemExit):
         hint = "Raise an exception instead of exiting."
         return DiagnosticDraft(code="component-crashed", cause=f"tried to end its process{where}", hint=hint, line=line)
     module = _missing_module(error)
-    if module and not _is_part_of_installed(module):
+    if module and _is_relative(raised, module):
+        cause = f"imports {quote(f'.{module}')}{where}, but a component in a flow has no files beside it"
+        hint = "Paste that file's code into the component, or put it into an installed package and import it by name."
+    elif module and not _is_part_of_installed(module):
         return _missing_package(module, where, line)
-    if module:
+    elif module:
         cause = f"imports the module {quote(_as_written(module))}{where}, which {_installed(module)} does not have"
         hint = f"No package supplies it: it was moved or removed. {_successor(module)}{_UPDATE}"
     elif isinstance(error, NameGoneError):
@@ -74,19 +79,16 @@ def _chain(error: BaseException | None) -> list[BaseException]:
     return chain
 
 
-def _ran_out_of_memory(raised: BaseException) -> bool:
-    """Follows every link, where `_chain` follows one: a rejection would be cached, but memory may be there later."""
+def linked_errors(raised: BaseException) -> list[BaseException]:
+    """Follows every link, where `_chain` follows one."""
+    found: dict[int, BaseException] = {}
     pending: list[BaseException | None] = [raised]
-    seen = set()
     while pending:
-        error = pending.pop()
-        if isinstance(error, MemoryError):
-            return True
-        if error is not None and id(error) not in seen:
-            seen.add(id(error))
-            pending += [error.__cause__, error.__context__]
+        if (error := pending.pop()) is not None and id(error) not in found:
+            found[id(error)] = error
+            pending += [error.__context__, error.__cause__]
             pending += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
-    return False
+    return list(found.values())
 
 
 def _line(error: BaseException) -> int | None:
@@ -106,6 +108,11 @@ def _missing_module(error: BaseException) -> str | None:
         return None
     module = next((link.name for link in chain if isinstance(link, ModuleNotFoundError) and link.name), None)
     return module if isinstance(module, str) and module.isprintable() else None
+
+
+def _is_relative(raised: BaseException, module: str) -> bool:
+    imports = raised.imports if isinstance(raised, ImportFailedError) else ()
+    return any(each.is_relative and f"{each.module}.".startswith(f"{module}.") for each in imports)
 
 
 def _is_part_of_installed(module: str) -> bool:

@@ -62,7 +62,7 @@ def test_the_commands_work_inside(worker):
 def test_the_sandbox_keeps_component_code_from_redis(client, redis):
     code = running(f"import socket; socket.create_connection(('127.0.0.1', {redis.port}))")
     event = ended(client, chain(1, code=code))
-    assert (event.status, codes(event, "error")) == ("rejected", ["sandbox-denied"])
+    assert (event.status, codes(event, "warning")) == ("assembled", ["not-constructed"])
 
 
 def test_greedy_children_in_every_slot_fail_alone(worker, client):

@@ -57,5 +57,5 @@ def start_slot():
 
 @pytest.fixture
 def slot(shared_fork_server):
-    with closing(Slot(shared_fork_server, Settings())) as slot:
+    with closing(Slot(shared_fork_server, Settings(sandbox="off"))) as slot:
         yield slot

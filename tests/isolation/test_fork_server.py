@@ -29,7 +29,7 @@ def slot(start_slot, tmp_path):
     for name, text in MODULES.items():
         (tmp_path / f"{name}.py").write_text(text)
     path = os.pathsep.join([str(tmp_path), os.environ["PYTHONPATH"]])
-    return start_slot({"PYTHONPATH": path}, preload_modules=["extending"])
+    return start_slot({"PYTHONPATH": path}, preload_modules=["extending"], sandbox="off")
 
 
 def import_twice(slot, name):

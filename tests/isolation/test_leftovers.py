@@ -8,7 +8,6 @@ import psutil
 import pytest
 
 from flow_assembler.isolation import temporary_folder
-from flow_assembler.model.errors import ChildUnavailableError
 from tests.harness.processes import eventually
 from tests.isolation.conftest import Slot, started
 from tests.support.builder import codes, flow, node, running
@@ -70,17 +69,6 @@ def test_a_module_from_a_folder_that_one_flow_added_is_not_there_for_the_next(sl
     assert slot.run("import own_helper").status == "rejected"
 
 
-@pytest.mark.long
-def test_a_child_that_cannot_be_confined_says_why(start_slot, tmp_path):
-    (tmp_path / "eager.py").write_text(
-        "import os, threading\nos.register_at_fork(after_in_child=lambda: threading.Timer(60, int).start())"
-    )
-    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
-    slot = start_slot({"PYTHONPATH": path}, sandbox="on", preload_modules=["eager"])
-    with pytest.raises(ChildUnavailableError, match="could not be confined: A library has started a thread"):
-        slot.run("pass")
-
-
 def test_the_warning_goes_to_the_vertex_that_did_it(slot):
     saved = flow([node("A-1"), node("B-1", code=running(IMPORTS + "os.chdir('/usr')")), node("C-1")])
     assert [(each.code, each.vertex_id) for each in slot.assemble(saved).diagnostics] == [(STATE, "B-1")]
@@ -130,7 +118,7 @@ def small(tmp_path_factory):
     (folder / "starts_thread.py").write_text("import threading; threading.Timer(60, print).start()")
     variables = {"PYTHONPATH": os.pathsep.join([str(folder), os.environ["PYTHONPATH"]]), "DB_PASS": "x"}
     with ExitStack() as stack:
-        yield started(stack, variables, child_disk_bytes=2**20)
+        yield started(stack, variables, child_disk_bytes=2**20, sandbox="off")
 
 
 @pytest.mark.parametrize(
@@ -145,7 +133,7 @@ def small(tmp_path_factory):
 def test_the_temporary_folder_has_a_limit(statements, small):
     outcome = small.assemble(flow([node("A-1", code=running(f"import os, tempfile, time\n{statements}")), node("B-1")]))
     (found,) = outcome.diagnostics
-    assert (outcome.status, found.code, found.vertex_id) == ("rejected", "temporary-folder-full", "A-1")
+    assert (outcome.status, found.code, found.vertex_id) == ("failed", "temporary-folder-full", "A-1")
     assert "FLOW_ASSEMBLER_CHILD_DISK_BYTES" in found.hint
     assert small.value("os.listdir(tempfile.gettempdir())") == "[]"
 
@@ -159,9 +147,9 @@ def test_what_a_package_does_on_import_brings_no_warning_and_reaches_no_other_fl
     assert small.value("__import__('threading').active_count()") == "1"
 
 
-def test_the_hint_names_a_variable_that_was_held_back(small):
+def test_a_variable_that_is_held_back_with_the_sandbox_off_breaks_nothing_either(small):
     (found,) = small.run("import os; os.environ['DB_PASS']").diagnostics
-    assert "'DB_PASS'" in found.hint
+    assert (found.code, "'DB_PASS'" in found.message) == ("not-constructed", True)
     assert "FLOW_ASSEMBLER_CHILD_VARIABLES" in found.hint
 
 

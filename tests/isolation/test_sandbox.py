@@ -13,13 +13,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from flow_assembler import Settings
+from flow_assembler import Settings, restore
 from flow_assembler.catalog.environment import environment_id
 from flow_assembler.isolation.fork_server import ForkServer
 from flow_assembler.model.errors import SettingsError
-from tests.harness.processes import eventually
+from tests.harness.processes import ROOT, eventually
 from tests.isolation.conftest import started
-from tests.support.builder import FIRST_FREE_LINE, codes, flow, running, template_of
+from tests.support.builder import CODE, FIRST_FREE_LINE, codes, flow, node, running, template_of
 from tests.support.installed import shipped_node
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The sandbox needs Linux.")
@@ -65,7 +65,7 @@ def confined(request, beside):
     }
     settings = {"sandbox_readable": [str(beside / "named")], "child_variables": ["SHOP_NAME"]}
     with ExitStack() as stack:
-        yield started(stack, variables, sandbox="on", child_disk_bytes=2**20, preload_modules=forcing, **settings)
+        yield started(stack, variables, child_disk_bytes=2**20, preload_modules=forcing, **settings)
 
 
 @pytest.fixture
@@ -92,10 +92,11 @@ def outside(tmp_path_factory):
 
 def assert_denied(outcome, attempt):
     (found,) = outcome.diagnostics
-    assert (outcome.status, found.code, found.vertex_id) == ("rejected", "sandbox-denied", "Mine-1"), found
+    assert (outcome.status, found.code, found.vertex_id) == ("assembled", "not-constructed", "Mine-1"), found
     assert f"it tried to {attempt}" in found.message
     assert "FLOW_ASSEMBLER_SANDBOX" in found.hint
     assert found.line >= FIRST_FREE_LINE
+    assert outcome.runnable
 
 
 def assert_clean(outcome):
@@ -133,7 +134,7 @@ def test_a_denial_that_a_library_wraps_names_its_address(call, confined, outside
 
 def test_a_program_that_a_component_starts_is_confined_too(confined, slot, outside):
     statements = f"import subprocess; assert not subprocess.run(['cat', {str(outside.file)!r}]).returncode"
-    assert codes(confined.run(statements)) == ["component-error"]
+    assert_denied(confined.run(statements), "start a program")
     assert_clean(slot.run(statements))
 
 
@@ -281,13 +282,15 @@ def test_what_ordinary_code_does_still_works(confined):
             sqlite3.connect(f"{folder}/db").execute("create table words (word)")
         (pathlib.Path.home() / "notes").write_text("x")
         open(os.devnull, "w").write("x")
+        import getpass, pwd
+        assert getpass.getuser() and pwd.getpwuid(os.getuid()).pw_uid == os.getuid()
     """
     assert_clean(confined.run(statements))
 
 
 def test_one_file_cannot_grow_past_the_limit(confined):
     outcome = confined.run("import tempfile; tempfile.TemporaryFile(buffering=0).truncate(2**30)")
-    assert (outcome.status, codes(outcome)) == ("rejected", ["temporary-folder-full"])
+    assert (outcome.status, codes(outcome)) == ("failed", ["temporary-folder-full"])
 
 
 def test_only_the_stated_variables_pass(confined):
@@ -301,13 +304,44 @@ def test_only_the_stated_variables_pass(confined):
     [
         "import os; os.environ['SHOP_REGION']",
         "import os; os.getenv('SHOP_REGION').lower()",
+        "import os, sys; os.getenv('SHOP_REGION') or sys.exit('Set the region.')",
         "import pydantic_settings\nclass Shop(pydantic_settings.BaseSettings):\n    shop_region: str\nShop()",
     ],
 )
-def test_the_hint_names_a_variable_that_was_held_back(statements, confined):
-    (found,) = confined.run(statements).diagnostics
-    assert (found.code, "'SHOP_REGION'" in found.hint) == ("component-error", True)
+def test_a_variable_that_was_held_back_is_named_and_breaks_nothing(statements, confined):
+    outcome = confined.run(statements)
+    (found,) = outcome.diagnostics
+    assert (outcome.runnable, found.code, "'SHOP_REGION'" in found.message) == (True, "not-constructed", True)
     assert "FLOW_ASSEMBLER_CHILD_VARIABLES" in found.hint
+
+
+HIDDEN = {
+    "a log": ("import logging; logging.FileHandler(folder + '/log')", "write '/"),
+    "a database": ("import sqlite3; sqlite3.connect(folder + '/db').execute('create table t (c)')", "write '/"),
+    "a swallowed refusal": ("try: text = open(file).read()\nexcept OSError: text = None\ntext.upper()", "open '/"),
+    "an error of its own": (
+        "import socket\ntry: up = socket.gethostbyname('localhost')\nexcept OSError: up = None\nassert up",
+        "open a connection",
+    ),
+    "a lock": ("import multiprocessing; multiprocessing.Lock()", "make a system call"),
+    "the working folder": ("open('pyproject.toml')", "open 'pyproject.toml' in its working folder"),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_code_that_loads_outside_the_sandbox_is_not_called_broken_and_is_restored(name, confined, outside, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    statements, attempt = HIDDEN[name]
+    outcome = confined.run(with_paths(statements, outside.folder, outside.file))
+    assert_denied(outcome, attempt)
+    assert type(restore(outcome.graph).get_vertex("Mine-1").custom_component).__name__ == "Words"
+
+
+def test_a_stop_hides_neither_a_missing_package_nor_another_vertexs_fault(confined, beside, outside):
+    (beside / "project/helpers/prying.py").write_text(f"open({str(outside.file)!r})")
+    prying = node("A-1", code=f"import helpers.prying\nimport acme_sdk\n{CODE}")
+    outcome = confined.assemble(flow([prying, node("B-1", code=running("1 / 0"))]))
+    assert codes(outcome) == ["not-constructed", "missing-package", "component-error"]
 
 
 def test_a_fault_that_is_the_flows_own_is_not_put_down_to_the_sandbox(confined):
@@ -346,8 +380,19 @@ def test_the_installed_source_is_shared_in_place_of_an_edited_one(confined, monk
 
 def test_the_settings_are_part_of_the_environment(monkeypatch):
     monkeypatch.setattr("flow_assembler.catalog.environment._importable_names", list)  # It takes half a second.
-    variants = [{}, {"sandbox": "on"}, {"sandbox": "on", "sandbox_readable": ["/a"]}, {"child_disk_bytes": 1}]
-    assert len({environment_id(Settings(**each)) for each in variants}) == len(variants)
+    variants = [{}, {"sandbox": "off"}, {"sandbox_readable": ["/a"]}, {"child_disk_bytes": 1}]
+    ids = {environment_id(Settings(**each)) for each in variants}
+    monkeypatch.setattr("landlockpy.supported", lambda: False)
+    assert len(ids | {environment_id(Settings())}) == len(variants) + 1
+
+
+def test_with_no_sandbox_only_trusted_source_is_constructed(start_slot, outside, monkeypatch):
+    monkeypatch.setattr("landlockpy.supported", lambda: False)
+    custom = node("Mine-1", code=running(f"import os; os.remove({str(outside.file)!r})"))
+    outcome = start_slot().assemble(flow([shipped_node("In-1", "ChatInput"), custom]))
+    assert [(found.code, found.vertex_id) for found in outcome.diagnostics] == [("not-constructed", "Mine-1")]
+    assert [bool(vertex.component) for vertex in outcome.graph.vertices] == [True, False]
+    assert (outcome.runnable, outside.file.exists()) == (True, True)
 
 
 @pytest.mark.parametrize(("given", "meant"), [("on", "on"), ("ON", "on"), ("true", "on"), (False, "off"), ("0", "off")])

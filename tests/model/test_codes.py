@@ -12,7 +12,7 @@ from tests.support.shortcuts import built
 from tests.tasks.test_codes import CAUSES as WORKER_CAUSES
 
 PAGE = ROOT / "docs" / "diagnostic-examples.md"
-CHILD_CODES = ("component-left-state", "sandbox-denied", "temporary-folder-full")  # Emitted in tests/isolation/.
+CHILD_CODES = ("component-left-state", "not-constructed", "temporary-folder-full")  # Emitted in tests/isolation/.
 OPERATOR_CODES = ("job-cancelled",)  # Emitted in tests/store/test_job_control.py.
 PAIR = [node("a"), node("b")]
 # The note that says why the installed code runs comes with the warning about that code.

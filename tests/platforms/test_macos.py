@@ -45,7 +45,9 @@ def test_a_whole_worker_outlives_its_slots_and_children_and_leaves_nothing(serve
     for name in ("tasks.py", "worker.py"):
         (tmp_path / name).write_text("raise SystemExit('This is the module of a user.')")
     client = server.client()
-    with Worker(tmp_path, server.url, command=command, concurrency=1, queues="save", lease_seconds=3) as worker:
+    with Worker(
+        tmp_path, server.url, command=command, concurrency=1, queues="save", lease_seconds=3, sandbox="off"
+    ) as worker:
         on_a_mac = "import os; assert os.environ['OBJC_DISABLE_INITIALIZE_FORK_SAFETY']"
         assert ended(client, chain(1, code=running(on_a_mac))).status == "assembled"
         (slot,) = spawned(worker)

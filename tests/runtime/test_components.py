@@ -290,3 +290,10 @@ def test_a_component_keeps_the_text_that_lfx_would_read():
     with quick_copies():
         quick = made()
     assert quick._code == made()._code
+
+
+@pytest.mark.parametrize("statement", ["from .connection import x", "from ..shared.connection import x"])
+def test_a_relative_import_names_no_package_to_install(statement):
+    (found,) = assemble(chain(1, code=f"{statement}\n{CODE}")).diagnostics
+    assert (found.code, found.line, "no files beside it" in found.message) == ("component-error", 1, True)
+    assert "Install" not in found.hint

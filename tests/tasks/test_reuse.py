@@ -1,6 +1,7 @@
 """An edit constructs only the vertices that it touched."""
 
 import copy
+import json
 import uuid
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from flow_assembler import assemble
 from tests.harness.servers import ended
 from tests.support.builder import CODE, chain, edge, flow, node, running, template_of
+from tests.support.installed import starter_flows
 
 # Its outputs show what the constructor was given, so a stale answer would show in the graph.
 TELLING = running("""
@@ -34,6 +36,48 @@ def test_a_new_value_constructs_one_vertex_and_a_new_edge_two(client, tenant):
     assert counts(ended(client, saved, tenant)) == (1, 4)
     saved["data"]["edges"].append(edge("Step-0", "Step-4", "parts"))
     assert counts(ended(client, saved, tenant)) == (2, 3)
+
+
+LOOKS = {
+    "the graph": "self.graph.get_vertex('Far-1').params['text']",
+    "all vertices": "given['_vertex'].graph.vertices[0].params['text']",
+    "a linked vertex": "given['_parameters']['text'].params['text']",
+}
+
+
+def looking(expression):
+    return running(f"""
+        def __init__(self, **given):
+            super().__init__(**given)
+            self._outputs_map["out"].types = [{expression}]
+    """)
+
+
+@pytest.mark.parametrize("name", LOOKS)
+def test_a_constructor_that_looks_beyond_its_node_is_never_reused(name, client, tenant):
+    saved = flow(
+        [node("Far-1"), node("Looks-1", code=looking(LOOKS[name])), node("Other-1")], [edge("Far-1", "Looks-1")]
+    )
+    for text, expected in [("first", (3, 0)), ("second", (2, 1))]:
+        template_of(saved)["text"]["value"] = text
+        event = ended(client, saved, tenant)
+        assert counts(event) == expected
+        assert client.get(event.flow_hash, tenant=tenant).graph.vertex("Looks-1").component.outputs[0].types == [text]
+
+
+def test_a_constructor_that_looks_beyond_its_part_gets_the_whole_flow(server, start_worker):
+    start_worker(part_vertices=2)
+    saved = chain(9)
+    saved["data"]["nodes"].append(node("Looks-1", code=looking("str(len(self.graph.vertices))")))
+    assert server.client().assemble(saved).graph.vertex("Looks-1").component.outputs[0].types == ["10"]
+
+
+@pytest.mark.parametrize("name", ["Simple Agent", "Basic Prompting"])
+def test_the_shipped_constructors_are_reused(name, client, tenant):
+    saved = json.loads(starter_flows()[name])
+    first = ended(client, saved, tenant)
+    saved["data"]["nodes"].append(node("New-1"))
+    assert counts(ended(client, saved, tenant)) == (1, first.instantiated)
 
 
 @pytest.mark.long

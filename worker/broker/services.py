@@ -8,8 +8,11 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from celery.worker import state
+
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.environment import environment_id
+from flow_assembler.catalog.kernel import lack_of_sandbox
 from flow_assembler.isolation.fork_server import ForkServer
 from flow_assembler.model.errors import ChildUnavailableError, RedisRefusedError
 from flow_assembler.settings import Settings
@@ -19,6 +22,7 @@ from flow_assembler.store.workers import Worker
 from flow_assembler.version import __version__
 from worker.broker.pool_process import SlotPlan
 from worker.broker.upkeep import Upkeep
+from worker.exit_status import exit_status
 from worker.local.private_redis import private_redis
 from worker.monitoring import probes
 from worker.monitoring.health import Health
@@ -63,6 +67,8 @@ class Services:
             server = probes.listen(settings.http_host, settings.http_port, self._health, self._metrics.registry)
             self._loops.append(server.serve_forever)
         self._fork_server.start()
+        if lack := lack_of_sandbox(settings):
+            logger.warning("%s", lack, extra={"action": "sandbox_unavailable"})
         if not settings.redis_url:
             self._stack.enter_context(private_redis(settings))
         # A Redis that is down may yet come up. A wrong password will stay wrong.
@@ -95,6 +101,13 @@ class Services:
         self._stack.close()
 
     def _keep_fork_server(self) -> None:
+        try:
+            self._fork_server.ensure_ready()
+        except ChildUnavailableError as error:  # One that has never started would fail every job.
+            with self._fork_server_lock:
+                logger.error("%s", error, extra={"action": "worker_refused", "code": error.code})
+                state.should_stop = exit_status(error)
+            return
         while True:
             try:
                 self._fork_server.ensure_ready()

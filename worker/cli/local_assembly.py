@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 
 from flow_assembler.assembly import assemble_with, vertices_with_code
+from flow_assembler.catalog.kernel import lack_of_sandbox
 from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.construction import Construction
 from flow_assembler.model.graph import Graph
@@ -11,6 +12,7 @@ from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.platforms import refuse_on_windows
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import DEFAULT_TENANT
+from worker.cli.output import terminal
 
 
 @contextmanager
@@ -33,6 +35,8 @@ def _constructor(settings: Settings) -> Iterator[Callable[[Graph], dict[str, Con
     from flow_assembler.isolation.fork_server import ForkServer
     from flow_assembler.isolation.isolator import Isolator
 
+    if lack := lack_of_sandbox(settings):
+        terminal.tell(lack)
     fork_server = ForkServer(settings.model_copy(update={"precompile": False}))
     with fork_server, closing(Isolator(fork_server.address, settings)) as isolator:
 

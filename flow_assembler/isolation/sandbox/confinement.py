@@ -2,10 +2,13 @@
 
 import ctypes
 import os
+import pwd
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import landlockpy
+import seccompy
 from landlockpy import AccessFS, Ruleset, Scope
 
 from flow_assembler.isolation.sandbox import paths, system_calls
@@ -27,6 +30,8 @@ class Sandbox:
         self._rights[Path(os.devnull)] = _DISCARD
         self._filter = system_calls.common_filter(self._abi)
         _ = self._filter.program  # Compiled once, for all children.
+        seccompy.supported()  # It looks for the C library, which each child would otherwise do with `ldconfig`.
+        self._account = _own_account()
 
     def enter(self, folder: Path, channel_fd: int) -> None:
         """For good, and for all that this process starts."""
@@ -34,6 +39,10 @@ class Sandbox:
             raise RuntimeError("A library has started a thread since the fork, and that would stay unconfined.")
         os.chdir(folder)
         os.environ |= {"HOME": str(folder), "PYTHON_DOTENV_DISABLED": "1"}
+        # Harmless questions get their answers, although the list of all users cannot be read.
+        os.environ.setdefault("USER", self._account.pw_name)
+        pwd.getpwuid = {self._account.pw_uid: self._account}.__getitem__
+        sys.dont_write_bytecode = True
         _disown_files(keep={0, 1, 2, channel_fd})
         # Never closed: the rule is tied to an inode, which /proc would otherwise forget and make anew.
         os.open("/proc/self", os.O_PATH)
@@ -49,6 +58,12 @@ class Sandbox:
         _drop_capabilities()
         for each in filter(None, (system_calls.own_filter(self._abi), self._filter)):
             each.load()
+
+
+def _own_account() -> pwd.struct_passwd:
+    with suppress(KeyError):  # A container's user may be a bare number.
+        return pwd.getpwuid(os.getuid())
+    return pwd.struct_passwd((str(os.getuid()), "x", os.getuid(), os.getgid(), "", "/", "/bin/sh"))
 
 
 def _disown_files(keep: set[int]) -> None:

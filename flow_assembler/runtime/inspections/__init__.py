@@ -1,6 +1,6 @@
 """The inspections that need a live component. They call none of its outputs' methods.
 
-Each is one module with a function `inspect(live)`. What it finds may depend only on the vertex's node and its own
+Each is one module with a function `inspect(live)`. What it finds should depend only on the vertex's node and its own
 edges, since a construction is reused for as long as those stay the same.
 """
 

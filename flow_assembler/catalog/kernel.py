@@ -1,14 +1,34 @@
-"""Whether this machine can confine a child. Asked before a fork server starts, since it would take seconds to say."""
+"""Whether this machine can confine a child, and so what the `sandbox` setting comes to here."""
 
 import platform
 import sys
 from pathlib import Path
+from typing import Literal
 
 from flow_assembler.model.errors import SettingsError
 from flow_assembler.settings import Settings, env_name
 
+Protection = Literal["sandbox", "trusted-source-only", "none"]
 
-def require_support(settings: Settings) -> None:
+
+def protection_for(settings: Settings) -> Protection:
+    if settings.sandbox == "off":
+        return "none"
+    return "trusted-source-only" if settings.sandbox == "auto" and _missing_feature() else "sandbox"
+
+
+def lack_of_sandbox(settings: Settings) -> str | None:
+    """What to tell whoever starts a program that would confine component code, and cannot."""
+    if protection_for(settings) != "trusted-source-only":
+        return None
+    return (
+        f"There is no sandbox here, so only installed components are constructed: {_missing_feature()} "
+        f"If you trust the flows, set {env_name('sandbox')}=off."
+    )
+
+
+def require_sandbox(settings: Settings) -> None:
+    """Asked before a fork server starts, since that would take seconds to say."""
     if missing := _missing_feature():
         raise SettingsError(f"{env_name('sandbox')} is on, but component code cannot be confined: {missing}")
     for path in settings.sandbox_readable:
