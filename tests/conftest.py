@@ -58,18 +58,31 @@ def shared_servers(tmp_path_factory):
         yield server, worker
 
 
+@pytest.fixture(scope="session")
+def unconfined_servers(tmp_path_factory, shared_fork_server):
+    folder = tmp_path_factory.mktemp("unconfined")
+    with RedisServer(folder) as server, LightWorker(folder, server.url, shared_fork_server) as worker:
+        yield server, worker
+
+
 @pytest.fixture
-def served(shared_servers):
+def servers(request):
+    """Code behind a gate writes to its test, which the sandbox would stop."""
+    return request.getfixturevalue("unconfined_servers" if "gate" in request.fixturenames else "shared_servers")
+
+
+@pytest.fixture
+def served(servers):
     """A Redis with a worker on default settings, shared between tests. Its streams start empty."""
-    server, _ = shared_servers
+    server, _ = servers
     server.redis.delete(*(f"flow-assembler:results:{name}" for name in ("assembled", "failed", "dead")))
     yield server
     assert server.leaked_keys() == []
 
 
 @pytest.fixture
-def shared_worker(shared_servers, served):
-    return shared_servers[1]
+def shared_worker(servers, served):
+    return servers[1]
 
 
 @pytest.fixture
@@ -115,6 +128,7 @@ def start_worker(server, tmp_path, request):
         def start(*, whole=False, **settings):
             settings["name"] = f"worker-{uuid.uuid4().hex[:6]}"
             if whole:
+                settings |= {"sandbox": "off"} if "gate" in request.fixturenames else {}
                 return stack.enter_context(Worker(tmp_path, server.url, **settings))
             fork_server = request.getfixturevalue("shared_fork_server")
             return stack.enter_context(LightWorker(tmp_path, server.url, fork_server, **settings))
