@@ -1,9 +1,9 @@
 - id: flow-assembler
   name: Check Langflow flows
-  description: Checks the structure and the code of saved Langflow flows, and runs none of that code.
-  entry: flow-assembler check
-  # The hook's own environment lacks the packages that components import.
-  args: [--no-instantiate]
+  description: Checks saved Langflow flows. Their code runs only in the sandbox.
+  # These flags are not in `args`, which a user's own would replace. The ignored codes tell of the hook's own
+  # environment, which lacks the packages that components import, and not of the flow.
+  entry: flow-assembler check --untrusted --ignore missing-package,run-needs-package,not-constructed
   language: python
   files: (^|/)flows/.+\.json$
   require_serial: true

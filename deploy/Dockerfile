@@ -4,7 +4,7 @@
 # For a package index of your own, add `--secret id=pip.conf,src=FILE`. That file may name /run/secrets/ca.pem as its
 # `cert`, given `--secret id=ca.pem,src=FILE`.
 
-# Any image with Python 3.11 to 3.13, its venv module and `useradd`.
+# Any image with Python 3.11 to 3.14, its venv module and `useradd`.
 ARG BASE=python:3.13-slim
 
 # A stage of its own, so that a change to pyproject.toml installs nothing anew unless it changes this list.

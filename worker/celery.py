@@ -8,6 +8,7 @@ import click
 from flow_assembler.model.errors import FlowAssemblerError
 from flow_assembler.model.platforms import refuse_on_windows
 from flow_assembler.settings import env_name
+from worker import env_files
 from worker.exit_status import exit_status
 
 
@@ -21,6 +22,8 @@ def _obey_broker_flag() -> None:
 
 try:
     refuse_on_windows("The worker", "Run it there or in a container; clients and the plugin reach it through Redis.")
+    if found := env_files.langflows_file():
+        env_files.load(found, override=False, is_trusted=True)
     _obey_broker_flag()
     from worker.broker.app import app
 except FlowAssemblerError as error:

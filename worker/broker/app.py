@@ -1,5 +1,6 @@
 """The Celery app."""
 
+import logging
 from urllib.parse import quote
 
 from celery import Celery, signals
@@ -7,13 +8,15 @@ from kombu import Queue
 
 import tasks.task  # noqa: F401  Registers the task.
 from flow_assembler.isolation.child_handle import LONGEST_START_SECONDS
-from flow_assembler.settings import load_settings
+from flow_assembler.settings import env_name, load_settings
 from flow_assembler.store import address
 from flow_assembler.store.keys import queue_key
 from worker.broker.bootsteps import ServicesStep
 from worker.broker.spare import SpareStep
 from worker.monitoring import logs
 from worker.monitoring.health import Health
+
+logger = logging.getLogger(__name__)
 
 logs.configure("WARNING")  # Reading the settings may warn.
 settings = load_settings()
@@ -57,5 +60,17 @@ def _configure_logging(**_: object) -> None:
     logs.configure(settings.log_level)
 
 
+def _warn_of_private_redis(**_: object) -> None:
+    if not settings.redis_url:
+        logger.warning(
+            "%s is not set, so this worker uses the private Redis in %s, and gets no job from Langflow or from another "
+            "machine. Set the variable, or name the file that does with --env-file.",
+            env_name("redis_url"),
+            address.private_folder(settings),
+            extra={"action": "private_redis"},
+        )
+
+
 signals.celeryd_init.connect(_configure_logging)  # Early, for the warnings of start-up.
+signals.celeryd_init.connect(_warn_of_private_redis)
 signals.setup_logging.connect(_configure_logging)

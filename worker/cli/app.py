@@ -55,8 +55,9 @@ class _Commands(Mapping[str, Any]):
             os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         with _without_optional_packages():
             module = import_module(f"worker.cli.commands.{function}")
+            from worker.cli.env_option import with_env_file
         command = typer.Typer(add_completion=False, rich_markup_mode=None)
-        command.command(name)(getattr(module, function))
+        command.command(name)(with_env_file(getattr(module, function)))
         return typer.main.get_command(command)
 
     def __iter__(self) -> Iterator[str]:
@@ -83,7 +84,8 @@ app = typer.Typer(
     rich_markup_mode=None,  # Its boxes cut long names short.
     pretty_exceptions_enable=False,  # They would print local variables, and with them secrets.
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit status: 0 all assembled, 1 a flow was rejected or failed, 2 wrong usage, 3 no Redis or no worker.",
+    epilog="Exit status: 0 all assembled, 1 a flow was rejected or failed, or `check` found that it cannot run, "
+    "2 wrong usage, 3 no Redis or no worker.",
 )
 
 

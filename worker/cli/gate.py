@@ -4,16 +4,18 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from flow_assembler.model.diagnostics import has_errors
+from flow_assembler.model.diagnostics import Diagnostic, has_errors
 from flow_assembler.model.errors import SettingsError
+from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Outcome
+from flow_assembler.model.redaction import is_secret
 from worker.cli.options import known_codes
 
 _TOOL = "flow-assembler"
@@ -43,16 +45,33 @@ class Gate:
         inside = ((_relative(path or ".", root), patterns) for root, patterns in self._excluded)
         return any(relative != "." and patterns.match_file(relative + slash) for relative, patterns in inside)
 
-    def applied_to(self, outcome: Outcome) -> Outcome:
-        """The outcome without the ignored codes. To ignore an error leaves the status as it is."""
-        kept = [
-            found.model_copy(update={"severity": "error"}) if self._is_strict and found.severity == "warning" else found
-            for found in outcome.diagnostics
-            if found.code not in self._ignored
-        ]
+    def applied_to(self, outcome: Outcome, structure: Callable[[], Graph | None]) -> Outcome:
+        """The outcome without the ignored codes. To ignore an error leaves the status as it is.
+
+        `structure` gives the flow's graph without its components, for an outcome that has none.
+        """
+        kept = [found for found in outcome.diagnostics if found.code not in self._ignored]
+        if self._is_strict and any(found.severity == "warning" for found in kept):
+            secrets = _secret_fields(outcome.graph or structure())
+            kept = [_strictly(found, secrets) for found in kept]
         if outcome.status == "assembled" and has_errors(kept):
             return Outcome.from_diagnostics(kept, outcome.flow_hash, uses=outcome.uses)
         return outcome.model_copy(update={"diagnostics": kept})
+
+
+def _secret_fields(graph: Graph | None) -> set[tuple[str, str]]:
+    """Those that an export empties: passwords, and fields that are bound to a global variable."""
+    return {
+        (vertex.id, name)
+        for vertex in (graph.vertices if graph else ())
+        for name, field in vertex.fields.items()
+        if is_secret(field) or field.get("load_from_db")
+    }
+
+
+def _strictly(found: Diagnostic, secrets: set[tuple[str, str]]) -> Diagnostic:
+    lacks_secret = found.code == "required-input-missing" and (found.vertex_id, found.field) in secrets
+    return found.model_copy(update={"severity": "error"}) if found.severity == "warning" and not lacks_secret else found
 
 
 def _nearest_table() -> tuple[Path, _Table]:

@@ -10,6 +10,7 @@ from flow_assembler.model.errors import NoWorkerError
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.address import private_folder
 from flow_assembler.store.operations import Deadline
+from worker import env_files
 
 _START_SECONDS = 60
 _STOP_SECONDS = 5
@@ -43,6 +44,7 @@ class TemporaryWorker:
     def _start(self) -> subprocess.Popen[bytes]:
         self._tell(f"Using the private Redis in {self._folder}, with a worker for this command.")
         changed = {env_name("precompile"): "false", env_name("http_port"): "", env_name("queues"): ""}
+        changed[env_files.DISABLED] = "1"  # The command has taken from `.env` what it may.
         with (self._folder / "worker.log").open("wb") as log:
             return subprocess.Popen(
                 [sys.executable, "-P", "-m", "flow_assembler", "worker", "--until-input-ends"],

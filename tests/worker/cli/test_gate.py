@@ -6,6 +6,7 @@ import re
 import shlex
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import jsonschema
@@ -14,13 +15,18 @@ import yaml
 
 from flow_assembler.model.diagnostics import diagnose
 from flow_assembler.model.outcomes import Outcome
-from tests.harness.commands import call, lines, write
+from tests.harness.commands import call, lines, run, write
 from tests.harness.processes import ROOT
-from tests.support.builder import chain, edge, field, flow, node
+from tests.support.builder import CODE, chain, edge, field, flow, node, running
 from worker.cli.output.verdicts import verdict
 
 WARNED = flow([node("A-1"), node("B-1")], [edge("A-1", "B-1", "txet")])
 REJECTED = flow([node("A-1")], [edge("A-1", "Gone-1")])
+CANNOT_RUN = chain(1, code=CODE.replace("return Message(", "return Mesage("))
+SECRETS = {
+    "key": field(None, password=True, required=True),
+    "url": field("", load_from_db=True, required=True),
+}
 SARIF = json.loads(gzip.decompress((Path(__file__).parent / "data/sarif-2.1.0-rtm.5.json.gz").read_bytes()))
 
 
@@ -179,11 +185,64 @@ def test_a_clean_run_still_gives_a_sarif_log_so_that_old_alerts_close(tmp_path, 
     assert (done.returncode, log["runs"][0]["results"]) == (0, [])
 
 
-def test_the_pre_commit_hook_picks_flows_and_fails_for_a_bad_one(tmp_path):
-    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
-    for bad, status in ((chain(), 0), (REJECTED, 1)):
-        staged = {"package.json": {}, "flows/a.json": chain(), "app/flows/deep/b.json": bad, "workflows/c.json": {}}
-        for name, saved in staged.items():
-            write(tmp_path / name, saved)
-        picked = [name for name in staged if re.search(hook["files"], name)]
-        assert call(*shlex.split(hook["entry"])[1:], *hook["args"], *picked, cwd=tmp_path).returncode == status
+def test_a_flow_that_cannot_run_fails_with_an_error_in_each_format_and_keeps_its_status(tmp_path, check):
+    write(tmp_path / "a.json", CANNOT_RUN)
+    done = {form: check("a.json", "--format", form) for form in ("text", "json", "github", "sarif")}
+    assert {each.returncode for each in done.values()} == {1}
+    assert [(line["status"], line["runnable"]) for line in lines(done["json"])] == [("assembled", False)]
+    assert done["github"].stdout.startswith("::error file=a.json")
+    assert [each["level"] for each in json.loads(done["sarif"].stdout)["runs"][0]["results"]] == ["error"]
+
+
+def test_only_ignoring_what_stops_the_run_lets_such_a_flow_through(tmp_path, check):
+    nodes = [*CANNOT_RUN["data"]["nodes"], node("B-1")]
+    write(tmp_path / "a.json", flow(nodes, [edge("Step-0", "B-1"), edge("Step-0", "B-1", "txet")]))
+    assert check("a.json", "--ignore", "unknown-input").returncode == 1
+    done = check("a.json", "--ignore", "undefined-name")
+    assert (done.returncode, "1 let through" in done.stdout) == (0, True)
+
+
+def test_an_export_that_only_lacks_its_secrets_passes_even_strictly(tmp_path, check):
+    done = check("--strict", write(tmp_path / "a.json", chain(1, fields=SECRETS)))
+    assert (done.returncode, done.stdout.count("warning[required-input-missing]")) == (0, 2)
+    write(tmp_path / "b.json", chain(1, fields=SECRETS | {"topic": field("", required=True)}))
+    done = check("--strict", "b.json")
+    assert (done.returncode, done.stdout.count("error[required-input-missing]")) == (1, 1)
+
+
+(HOOK,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+HOOK_ENTRY = shlex.split(HOOK["entry"])[1:]
+
+
+def test_the_pre_commit_hook_picks_flows():
+    staged = ["package.json", "flows/a.json", "app/flows/deep/b.json", "workflows/c.json"]
+    assert [name for name in staged if re.search(HOOK["files"], name)] == staged[1:3]
+
+
+def test_the_hook_fails_broken_flows_and_none_for_a_package_that_it_lacks(tmp_path):
+    lazy = CODE.replace("        return", "        import absent_sdk\n        return")
+    write(tmp_path / "sound/a.json", chain(1, code=f"import absent_sdk\n{CODE}", fields=SECRETS))
+    write(tmp_path / "sound/b.json", chain(1, code=lazy))
+    assert run(*HOOK_ENTRY, "--strict", "sound", cwd=tmp_path).returncode == 0
+    for name, saved in {"a": REJECTED, "b": CANNOT_RUN, "c": chain(1, code=running("1 / 0"))}.items():
+        write(tmp_path / f"broken/{name}.json", saved)
+    done = run(*HOOK_ENTRY, "--format", "github", "broken", cwd=tmp_path)
+    assert (done.returncode, len(re.findall("^::error file=broken/[abc]", done.stdout, re.M))) == (1, 3)
+
+
+def test_no_argument_or_setting_lets_code_out_of_the_hooks_sandbox(tmp_path):
+    writing = f"open({str(tmp_path / 'escaped')!r}, 'w').close()"
+    write(tmp_path / "a.json", chain(1, code=running(writing)))
+    for module in ("sitecustomize", "early"):
+        (tmp_path / f"{module}.py").write_text(writing)
+    (tmp_path / "own.env").write_text(
+        f"FLOW_ASSEMBLER_SANDBOX=off\nFLOW_ASSEMBLER_PRELOAD_MODULES=early\nPYTHONPATH={tmp_path}\n"
+    )
+    done = run(*HOOK_ENTRY, "--instantiate", "--env-file", "own.env", "a.json", cwd=tmp_path, sandbox="off")
+    assert (done.returncode, "1 ignored" in done.stdout, (tmp_path / "escaped").exists()) == (0, True, False)
+
+
+def test_on_windows_the_hook_checks_what_needs_no_constructor(tmp_path, monkeypatch):
+    monkeypatch.setattr("worker.cli.commands.check.sys", SimpleNamespace(platform="win32"))
+    assert call(*HOOK_ENTRY, write(tmp_path / "a.json", chain(1, code=running("1 / 0")))).returncode == 0
+    assert call(*HOOK_ENTRY, write(tmp_path / "b.json", CANNOT_RUN)).returncode == 1

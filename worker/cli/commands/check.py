@@ -1,11 +1,14 @@
 """`check`: the pipeline with no Redis."""
 
+import sys
+from functools import partial
 from typing import Annotated
 
 from typer import Exit, Option
 
-from flow_assembler.flows.files import read_flows
-from flow_assembler.settings import load_settings
+from flow_assembler.flows.files import FlowFile, read_flows
+from flow_assembler.model.graph import Graph
+from flow_assembler.settings import Settings, load_settings
 from worker.cli.gate import Gate
 from worker.cli.local_assembly import local_assembler
 from worker.cli.options import AsJson, Instantiate, Notes, Paths
@@ -16,7 +19,10 @@ from worker.cli.output.tally import Format, Tally, count_for_the_bar
 def check(
     paths: Paths,
     instantiate: Instantiate = True,
-    strict: Annotated[bool, Option("--strict", help="Turn warnings into errors.")] = False,
+    untrusted: Annotated[
+        bool, Option("--untrusted", help="Run the flows' code only in the sandbox, whatever the settings say.")
+    ] = False,
+    strict: Annotated[bool, Option("--strict", help="Turn warnings into errors, except for an empty secret.")] = False,
     ignore: Annotated[
         list[str] | None, Option(metavar="CODE", help="Neither print this diagnostic nor fail for it. Repeatable.")
     ] = None,
@@ -28,18 +34,22 @@ def check(
     tenant: Annotated[str | None, Option(hidden=True)] = None,  # So that `check` takes what `assemble` takes.
     as_json: AsJson = False,
 ) -> None:
-    """Assemble flows here, with no Redis and no cache.
+    """Assemble flows here, with no Redis and no cache. A flow that cannot run fails the check.
 
     --strict, --ignore and --exclude add to the [tool.flow-assembler] table of the nearest pyproject.toml.
     """
-    settings = load_settings()
+    settings = load_settings(sandbox="auto" if untrusted else None)
+    if untrusted and instantiate and sys.platform == "win32":
+        terminal.tell("Windows has no sandbox, so no component is constructed.")
+        instantiate = False
     gate = Gate(strict=strict, ignore=ignore or (), exclude=exclude or ())
-    tally = Tally(count_for_the_bar(paths, settings, gate.excludes), as_json=as_json, form=format, notes=notes)
+    total = count_for_the_bar(paths, settings, gate.excludes)
+    tally = Tally(total, as_json=as_json, form=format, notes=notes, must_run=True)
     file, met_other_json = None, False
     with local_assembler(settings, instantiate=instantiate) as assemble, tally:
         for file in read_flows(paths, settings=settings, exclude=gate.excludes):
             whole = assemble(file)
-            outcome = gate.applied_to(whole)
+            outcome = gate.applied_to(whole, partial(_structure, file, settings))
             tally.add(file, outcome, ignored=len(whole.diagnostics) - len(outcome.diagnostics))
             met_other_json |= any(found.code == "not-a-flow" for found in outcome.diagnostics)
     if file is None:
@@ -47,3 +57,8 @@ def check(
     elif met_other_json:
         terminal.tell("--exclude leaves out a file that is not meant to be a flow.")
     raise Exit(tally.exit_status)
+
+
+def _structure(file: FlowFile, settings: Settings) -> Graph | None:
+    with local_assembler(settings, instantiate=False) as assemble:
+        return assemble(file).graph

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from flow_assembler.flows.files import FlowFile
-from flow_assembler.model.codes import CODES
+from flow_assembler.model.codes import CODES, Severity
 from flow_assembler.model.diagnostics import Diagnostic, by_severity
 from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome
@@ -18,6 +18,11 @@ _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 _SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+
+
+def level(found: Diagnostic) -> Severity:
+    """To a gate, what stops every run is an error, although Langflow loads the flow."""
+    return "error" if found.stops_run else found.severity
 
 
 def annotations(file: FlowFile, outcome: Outcome, *, notes: bool) -> Iterator[str]:
@@ -35,7 +40,7 @@ def annotations(file: FlowFile, outcome: Outcome, *, notes: bool) -> Iterator[st
                 for name, value in (where | {"title": found.code}).items()
             )
             message = "\n".join(map(terminal.plain, _paragraphs(file, found)))
-            yield f"::{_COMMANDS[found.severity]} {properties}::{message.translate(_MESSAGE_ESCAPES)}"
+            yield f"::{_COMMANDS[level(found)]} {properties}::{message.translate(_MESSAGE_ESCAPES)}"
 
 
 class SarifLog:
@@ -71,7 +76,7 @@ def _result(file: FlowFile, found: Diagnostic) -> Json:
     text = "\n".join(_paragraphs(file, found)).replace("](", "] (").replace("{", "{{").replace("}", "}}")
     return {
         "ruleId": found.code,
-        "level": found.severity,
+        "level": level(found),
         "message": {"text": text},
         "locations": [location] if location else [],
         "properties": {"stopsRun": found.stops_run},

@@ -10,7 +10,6 @@ from typing import Self
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from flow_assembler.flows.files import Exclude, FlowFile, read_flows
-from flow_assembler.model.diagnostics import has_errors
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings
@@ -27,11 +26,21 @@ class Format(StrEnum):
 
 
 class Tally:
-    def __init__(self, total: int | None, *, as_json: bool, form: Format = Format.text, notes: bool = False) -> None:
+    def __init__(
+        self,
+        total: int | None,
+        *,
+        as_json: bool,
+        form: Format = Format.text,
+        notes: bool = False,
+        must_run: bool = False,
+    ) -> None:
+        """With `must_run`, a flow that is assembled but cannot run is at fault too."""
+        self._must_run = must_run
         self._form, self._shows_notes = Format.json if as_json else form, notes
         self._sarif = ci.SarifLog()
         self._statuses: Counter[str] = Counter()
-        self._hits = self._unrunnable = self._excused = self._folded = 0
+        self._hits = self._unrunnable = self._excused = self._at_fault = self._folded = 0
         self._advised: set[object] = set()
         self._started_at = time.monotonic()
         shares_screen = console.out.is_terminal
@@ -63,14 +72,17 @@ class Tally:
 
     @property
     def exit_status(self) -> int:
-        return OK if self._statuses["assembled"] + self._excused == self._statuses.total() else FLOW_AT_FAULT
+        return FLOW_AT_FAULT if self._at_fault else OK
 
     def add(self, file: FlowFile, outcome: Outcome, ignored: int = 0) -> None:
         """`ignored` is how many diagnostics were taken out of the outcome."""
         self._statuses[outcome.status] += 1
         self._hits += outcome.cached
         self._unrunnable += cannot_run(outcome)
-        self._excused += bool(ignored) and outcome.status != "assembled" and not has_errors(outcome.diagnostics)
+        if outcome.status != "assembled" or (self._must_run and not outcome.runnable):
+            is_excused = bool(ignored) and not any(ci.level(found) == "error" for found in outcome.diagnostics)
+            self._excused += is_excused
+            self._at_fault += not is_excused
         match self._form:
             case Format.text:
                 self._folded += not self._shows_notes and any(found.severity == "note" for found in outcome.diagnostics)
