@@ -13,12 +13,17 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from flow_assembler.model.diagnostics import Diagnostic, has_errors
 from flow_assembler.model.errors import SettingsError
-from flow_assembler.model.graph import Graph
+from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import is_secret
 from worker.cli.options import known_codes
 
 _TOOL = "flow-assembler"
+_SECRET_NAME = re.compile(
+    r"(^|_)(passw(or)?d|secret|credentials?)(_|$)"
+    r"|(^|_)(token|dsn|cookie|authorization|(api|access|private)_?key|connection_string|database_ur[il])$",
+    re.IGNORECASE,
+)
 
 
 class _Table(BaseModel):
@@ -60,13 +65,17 @@ class Gate:
 
 
 def _secret_fields(graph: Graph | None) -> set[tuple[str, str]]:
-    """Those that an export empties: passwords, and fields that are bound to a global variable."""
     return {
         (vertex.id, name)
         for vertex in (graph.vertices if graph else ())
         for name, field in vertex.fields.items()
-        if is_secret(field) or field.get("load_from_db")
+        if _is_emptied_by_export(name, field)
     }
+
+
+def _is_emptied_by_export(name: str, field: Json) -> bool:
+    was_nulled = field.get("type") == "str" and field.get("value", "") is None  # As for a URL with a password.
+    return is_secret(field) or was_nulled or bool(field.get("load_from_db") or _SECRET_NAME.search(name))
 
 
 def _strictly(found: Diagnostic, secrets: set[tuple[str, str]]) -> Diagnostic:

@@ -25,7 +25,9 @@ REJECTED = flow([node("A-1")], [edge("A-1", "Gone-1")])
 CANNOT_RUN = chain(1, code=CODE.replace("return Message(", "return Mesage("))
 SECRETS = {
     "key": field(None, password=True, required=True),
-    "url": field("", load_from_db=True, required=True),
+    "bound": field("", load_from_db=True, required=True),
+    "database_url": field("", required=True),
+    "address": field(None, required=True),
 }
 SARIF = json.loads(gzip.decompress((Path(__file__).parent / "data/sarif-2.1.0-rtm.5.json.gz").read_bytes()))
 
@@ -204,7 +206,7 @@ def test_only_ignoring_what_stops_the_run_lets_such_a_flow_through(tmp_path, che
 
 def test_an_export_that_only_lacks_its_secrets_passes_even_strictly(tmp_path, check):
     done = check("--strict", write(tmp_path / "a.json", chain(1, fields=SECRETS)))
-    assert (done.returncode, done.stdout.count("warning[required-input-missing]")) == (0, 2)
+    assert (done.returncode, done.stdout.count("warning[required-input-missing]")) == (0, len(SECRETS))
     write(tmp_path / "b.json", chain(1, fields=SECRETS | {"topic": field("", required=True)}))
     done = check("--strict", "b.json")
     assert (done.returncode, done.stdout.count("error[required-input-missing]")) == (1, 1)
