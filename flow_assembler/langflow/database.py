@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 from collections.abc import Coroutine
-from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
@@ -16,10 +15,12 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from flow_assembler.langflow.revisions import revision_at
 from flow_assembler.model.errors import LangflowError
+from flow_assembler.store.submissions import Identity
 
 T = TypeVar("T")
 
 _PAGE = 500
+_OLDEST_USERS = 100
 _PATIENCE_SECONDS = 60
 
 
@@ -30,6 +31,8 @@ class Header(NamedTuple):
     owner_name: str
     owner_is_superuser: bool
     revision: int
+    workspace_id: UUID | None
+    folder_id: UUID | None
 
 
 class SavedRow(NamedTuple):
@@ -51,11 +54,15 @@ class Database:
             raise LangflowError(f"Langflow's database does not answer ({type(error).__name__}).") from None
 
 
-async def install_id() -> str:
-    """Tells this Langflow from others on the same Redis. A copy has another URL, and a namesake other users."""
-    oldest = await _rows(select(User.id).order_by(User.create_at, User.id).limit(1))
+async def read_identity() -> Identity:
+    oldest = await _rows(select(User.id).order_by(User.create_at, User.id).limit(_OLDEST_USERS))
     url = make_url(get_db_service().database_url)
-    return hashlib.sha256(repr((url.host, url.port, url.database, oldest)).encode()).hexdigest()[:16]
+    address = (url.host, url.port, url.database)
+    return Identity(_digest(address), [str(user) for (user,) in oldest], _digest((*address, oldest[:1])))
+
+
+async def latest_flow_ids(count: int) -> list[str]:
+    return [str(row[0]) for row in await _rows(_flows().order_by(Flow.updated_at.desc().nulls_last()).limit(count))]
 
 
 async def read_headers(owner: str | None = None) -> list[Header]:
@@ -86,12 +93,19 @@ async def has_user(user_id: str) -> bool:
 
 def _flows(*more: Any) -> Any:
     """The join leaves out Langflow's own starter flows, which have no owner."""
-    columns = (Flow.id, Flow.name, User.id, User.username, User.is_superuser, Flow.updated_at, *more)
-    return select(*columns).join(User, User.id == Flow.user_id).where(Flow.is_component.is_not(True))
+    columns = (Flow.id, Flow.name, User.id, User.username, User.is_superuser, Flow.updated_at)
+    query = select(*columns, Flow.workspace_id, Flow.folder_id, *more)
+    return query.join(User, User.id == Flow.user_id).where(Flow.is_component.is_not(True))
 
 
-def _header(flow_id: UUID, name: str, owner: UUID, user: str, is_superuser: bool, at: datetime | None) -> Header:
-    return Header(str(flow_id), name, str(owner), user, is_superuser, max(revision_at(at), 0) if at else 0)
+def _header(*row: Any) -> Header:
+    flow_id, name, owner, user, is_superuser, at, workspace_id, folder_id = row
+    revision = max(revision_at(at), 0) if at else 0
+    return Header(str(flow_id), name, str(owner), user, is_superuser, revision, workspace_id, folder_id)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 async def _rows(query: Any) -> list[tuple[Any, ...]]:

@@ -9,7 +9,7 @@ from flow_assembler.flows.reading import to_bytes
 from flow_assembler.langflow import database
 from flow_assembler.langflow.database import Database, Header
 from flow_assembler.langflow.listener import Change
-from flow_assembler.langflow.refusals import screen
+from flow_assembler.langflow.refusals import Screen
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome, Reason
@@ -17,7 +17,7 @@ from flow_assembler.runtime import server_policy
 from flow_assembler.settings import Settings
 from flow_assembler.store import jobs, removal
 from flow_assembler.store.connections import Connection
-from flow_assembler.store.ledger import Ledger, Record
+from flow_assembler.store.submissions import Record, Submissions, install_of
 
 
 class Submitted(NamedTuple):
@@ -36,24 +36,26 @@ class Mirror:
     def __init__(self, settings: Settings, langflow_database: Database, on_overtaken: Callable[[Change], None]) -> None:
         self.settings, self.database, self._on_overtaken = settings, langflow_database, on_overtaken
         self.run = Connection(settings, patience=0).run
+        self._screen = Screen(settings, langflow_database)
 
     @cached_property
-    def ledger(self) -> Ledger:
-        return Ledger(self.settings, self.database.run(database.install_id()))
+    def submissions(self) -> Submissions:
+        identity = self.database.run(database.read_identity())
+        return Submissions(self.settings, self.run(install_of(self.settings, identity)))
 
     def apply(self, change: Change, job_id: str) -> None:
         if change.table == "flow":
             self.update(change.id, job_id, "save")
         elif self.database.run(database.has_user(change.id)):
-            self.run(self.ledger.request_pass())  # The user's role has changed, and with it the policy.
+            self.run(self.submissions.request_pass())  # The user's role has changed, and with it the policy.
         else:
             self.run(removal.drop_tenant(self.settings, change.id))
 
     def update(self, flow_id: str, job_id: str, reason: Reason, outranking: int = 0) -> Submitted | None:
         """`outranking` is a revision that was in Redis before this call, and that the row is to replace."""
         # The row is read last, so it is at least as new as anything that another process has recorded.
-        record = self.run(self.ledger.read([flow_id])).get(flow_id)
-        standing = record and self.run(self.ledger.standings({flow_id: record}))[flow_id]
+        record = self.run(self.submissions.read([flow_id])).get(flow_id)
+        standing = record and self.run(self.submissions.standings({flow_id: record}))[flow_id]
         row = self.database.run(database.read_flow(flow_id))
         if record and not (row and row.canvas and row.header.owner == record.tenant):
             self._drop(flow_id, record.tenant)
@@ -61,7 +63,8 @@ class Mirror:
             return None
         header = row.header
         if not row.canvas:
-            self.run(self.ledger.write({flow_id: Record(tenant=header.owner, revision=header.revision, is_blank=True)}))
+            blank = Record(tenant=header.owner, revision=header.revision, is_blank=True)
+            self.run(self.submissions.write({flow_id: blank}))
             return None
         if record and standing:  # A row's time can go back, since an import keeps the time in its file.
             outranking = max(outranking, record.job_revision, standing.revision or 0)
@@ -91,7 +94,7 @@ class Mirror:
             submitted_at=time.time(),
             retries=record.retries + 1 if record and is_retry else 0,
         )
-        self.run(self.ledger.write({flow_id: record}))
+        self.run(self.submissions.write({flow_id: record}))
         # Another thread or process may have recorded a later save just before this.
         if self.database.run(database.read_header(flow_id)) != header:
             self._on_overtaken(Change("flow", flow_id))
@@ -103,8 +106,7 @@ class Mirror:
             payload = to_bytes(f'{{"name":{to_json(header.name).decode()},"data":{canvas}}}', self.settings)
             if not any(rules):
                 return payload, None
-            self.database.run(server_policy.load_registry())
-            screened = screen(payload, rules, self.settings)
+            screened = self._screen.apply(payload, rules)
             if isinstance(screened, bytes):
                 return screened, None
             refusal = screened
@@ -114,4 +116,4 @@ class Mirror:
 
     def _drop(self, flow_id: str, tenant: str) -> None:
         self.run(removal.drop_latest(self.settings, flow_id, tenant))
-        self.run(self.ledger.remove(flow_id))
+        self.run(self.submissions.remove(flow_id))

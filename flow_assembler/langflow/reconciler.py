@@ -23,8 +23,8 @@ from flow_assembler.model.errors import (
 from flow_assembler.runtime.server_policy import rules_for
 from flow_assembler.settings import MIB
 from flow_assembler.store import jobs, status
-from flow_assembler.store.ledger import Record, Standing
 from flow_assembler.store.operations import Deadline
+from flow_assembler.store.submissions import Record, Standing
 
 _LOOK_SECONDS = 1
 _TURN_SECONDS = 20
@@ -50,6 +50,7 @@ class Reconciler:
         self._conditions: object = None
         self._environments: set[str] = set()
         self._next_look = Deadline(0)
+        self._refused: dict[str, UnavailableError] = {}  # By tenant, in this pass.
 
     def request_pass(self) -> None:
         self._conditions = None
@@ -59,7 +60,7 @@ class Reconciler:
         while not self._stopping.is_set():
             try:
                 self._look_around()
-                if self._run(self._mirror.ledger.turn("begin", self._token, _TURN_SECONDS)):
+                if self._run(self._mirror.submissions.turn("begin", self._token, _TURN_SECONDS)):
                     self._take_turn()
             except BaseException as error:
                 if type(error) not in complaints and not self._stopping.is_set():
@@ -73,7 +74,7 @@ class Reconciler:
         conditions = (self._environments, rules_for(is_superuser=False))
         has_changed = conditions != self._conditions
         if has_changed:
-            self._run(self._mirror.ledger.request_pass())
+            self._run(self._mirror.submissions.request_pass())
         self._conditions = conditions
         return has_changed
 
@@ -83,17 +84,23 @@ class Reconciler:
             with suppress(_TurnOverError):
                 self._reconcile()
                 pause = self._settings.plugin_reconcile_seconds
+            if self._refused:
+                raise next(iter(self._refused.values()))
         except (BacklogFullError, RedisFullError):
-            pause = _RETRY_REFUSED_SECONDS
+            pause = min(self._settings.plugin_reconcile_seconds, _RETRY_REFUSED_SECONDS)
             raise
         finally:
-            self._run(self._mirror.ledger.turn("end", self._token, pause))
+            self._run(self._mirror.submissions.turn("end", self._token, pause))
 
     def _reconcile(self) -> None:
-        recorded = self._run(self._mirror.ledger.read_all())
+        self._refused = {}
+        # A full Redis refuses this write, and the pass may yet make room by what it drops.
+        with suppress(RedisFullError):
+            self._run(self._mirror.submissions.renew(self._mirror.database.run(database.read_identity())))
+        recorded = self._run(self._mirror.submissions.read_all())
         headers = self._mirror.database.run(database.read_headers())
         for flow_id in recorded.keys() - {header.flow_id for header in headers}:
-            self._update(flow_id, 0)
+            self._update(flow_id, recorded[flow_id].tenant, 0)
         if not self._environments:
             return  # A worker's arrival brings another pass.
 
@@ -107,19 +114,19 @@ class Reconciler:
             if not self._is_settled(header, record, standing):
                 while len(waiting) >= _MOST_JOBS or sum(each.size for each in waiting) >= _MOST_BYTES:
                     self._wait_for(waiting.popleft().record)
-                if submitted := self._update(header.flow_id, standing.revision or 0):
+                if submitted := self._update(header.flow_id, header.owner, standing.revision or 0):
                     waiting.append(submitted)
-            elif not record:  # Release 0.1 or `warm` submitted it.
+            elif not record:  # Another producer, such as `warm`, submitted it.
                 adopted = Record(tenant=header.owner, revision=header.revision)
-                self._run(self._mirror.ledger.write({header.flow_id: adopted}))
+                self._run(self._mirror.submissions.write({header.flow_id: adopted}))
 
     def _standings(self, headers: list[Header]) -> Iterator[tuple[Header, Record | None, Standing]]:
-        ledger = self._mirror.ledger
+        submissions = self._mirror.submissions
         for start in range(0, len(headers), _BATCH):
             batch = {header.flow_id: header for header in headers[start : start + _BATCH]}
-            records = self._run(ledger.read(list(batch)))
+            records = self._run(submissions.read(list(batch)))
             unrecorded = {flow_id: Record(tenant=header.owner, revision=0) for flow_id, header in batch.items()}
-            for flow_id, standing in self._run(ledger.standings(unrecorded | records)).items():
+            for flow_id, standing in self._run(submissions.standings(unrecorded | records)).items():
                 yield batch[flow_id], records.get(flow_id), standing
 
     def _is_settled(self, header: Header, record: Record | None, standing: Standing) -> bool:
@@ -137,10 +144,15 @@ class Reconciler:
         is_current = standing.revision is not None and standing.revision >= header.revision
         return is_current and standing.environment in self._environments and (is_recent or not standing.lacks_entry)
 
-    def _update(self, flow_id: str, outranking: int) -> Submitted | None:
+    def _update(self, flow_id: str, tenant: str, outranking: int) -> Submitted | None:
         self._keep_turn()
+        if tenant in self._refused:
+            return None
         try:
             return self._mirror.update(flow_id, uuid4().hex, "warmup", outranking)
+        except RedisFullError as error:  # It may be only this tenant's share, so the others go on.
+            self._refused[tenant] = error
+            return None
         except UnavailableError:
             raise
         except Exception as error:
@@ -163,5 +175,5 @@ class Reconciler:
             self._next_look = Deadline(_LOOK_SECONDS)
             if self._stopping.is_set() or self._look_around():
                 raise _TurnOverError
-            if not self._run(self._mirror.ledger.turn("keep", self._token, _TURN_SECONDS)):
+            if not self._run(self._mirror.submissions.turn("keep", self._token, _TURN_SECONDS)):
                 raise _TurnOverError

@@ -1,38 +1,60 @@
 """Keeps from the workers a flow that Langflow's policy forbids to its owner, and gives the verdict on it."""
 
-from functools import partial
-
 import orjson
 
-from flow_assembler.assembly import assemble
 from flow_assembler.flows.canonical import canonicalize
 from flow_assembler.flows.reading import read_flow, to_bytes
 from flow_assembler.langflow.canvas import CanvasNode, nodes_of
+from flow_assembler.langflow.checker import Checker
+from flow_assembler.langflow.database import Database
 from flow_assembler.model.codes import POLICY_CODES
 from flow_assembler.model.diagnostics import Diagnostic, Report, diagnose, label
 from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.pipeline.groups import expand_groups
-from flow_assembler.runtime.server_policy import BuildRefusedError, Rules, permitted
+from flow_assembler.runtime.server_policy import BuildRefusedError, Rules, load_registry, permitted
 from flow_assembler.settings import Settings
 
 _MOST_EXPLAINED = 100
 
 
-def screen(payload: bytes, rules: Rules, settings: Settings) -> bytes | Outcome:
-    """What a worker may be given, or else the verdict. Raises `FlowError` for what is no flow."""
-    ask = partial(permitted, is_superuser=not rules.admin_only)
-    saved = read_flow(payload, settings)
-    try:
-        canvas = ask({"nodes": saved.nodes, "edges": saved.edges})
-        payload = to_bytes({"name": saved.name, "data": canvas}, settings)
-        # A group can put other code into a member, and Langflow may not expand it as a worker will.
-        expanded = _expanded(payload, settings)
-        if _code_in(ask(expanded)) != _code_in(expanded):
-            raise BuildRefusedError
-    except BuildRefusedError as error:
-        return _refusal(payload, error, rules, settings)
-    return payload
+class Screen:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._on_the_loop, self._checker = settings, database.run, Checker()
+
+    def apply(self, payload: bytes, rules: Rules) -> bytes | Outcome:
+        """What a worker may be given, or else the verdict. Raises `FlowError` for what is no flow."""
+        self._on_the_loop(load_registry())
+        saved = read_flow(payload, self._settings)
+        try:
+            canvas = self._ask({"nodes": saved.nodes, "edges": saved.edges}, rules)
+            payload = to_bytes({"name": saved.name, "data": canvas}, self._settings)
+            # A group can put other code into a member, and Langflow may not expand it as a worker will.
+            expanded = _expanded(payload, self._settings)
+            if _code_in(self._ask(expanded, rules)) != _code_in(expanded):
+                raise BuildRefusedError
+        except BuildRefusedError as error:
+            return self._refusal(payload, error, rules)
+        return payload
+
+    def _ask(self, canvas: Json, rules: Rules) -> Json:
+        return self._on_the_loop(permitted(canvas, is_superuser=not rules.admin_only))
+
+    def _refusal(self, payload: bytes, error: BuildRefusedError, rules: Rules) -> Outcome:
+        """Names each component that is refused, and adds the faults that show without running any code."""
+        found: list[Diagnostic] = []
+        for node in nodes_of(_expanded(payload, self._settings)):
+            if len(found) < _MOST_EXPLAINED:
+                try:
+                    # Langflow names no node in a way that a program could read, so it is asked about each alone.
+                    self._ask({"nodes": [node.saved], "edges": []}, rules)
+                except BuildRefusedError as own:
+                    found.append(_explain(node, own, rules))
+        found = found or [_explain(None, error, rules)]
+        if not (checked := self._checker.check(payload)):
+            return Outcome.from_diagnostics(found)
+        others = [each for each in checked.diagnostics if each.code not in POLICY_CODES]
+        return Outcome.from_diagnostics([*found, *others], uses=checked.uses)
 
 
 def _expanded(payload: bytes, settings: Settings) -> Json:
@@ -42,21 +64,6 @@ def _expanded(payload: bytes, settings: Settings) -> Json:
 
 def _code_in(canvas: Json) -> dict[str, object]:
     return {node.id: node.fields.get("code", {}).get("value") for node in nodes_of(canvas)}
-
-
-def _refusal(payload: bytes, error: BuildRefusedError, rules: Rules, settings: Settings) -> Outcome:
-    """Names each component that is refused, and adds the faults that show without running any code."""
-    found: list[Diagnostic] = []
-    for node in nodes_of(_expanded(payload, settings)):
-        if len(found) < _MOST_EXPLAINED:
-            try:
-                # Langflow names no node in a way that a program could read, so it is asked about each alone.
-                permitted({"nodes": [node.saved], "edges": []}, is_superuser=not rules.admin_only)
-            except BuildRefusedError as own:
-                found.append(_explain(node, own, rules))
-    checked = assemble(payload, instantiate=False, settings=settings)
-    others = [each for each in checked.diagnostics if each.code not in POLICY_CODES]
-    return Outcome.from_diagnostics([*(found or [_explain(None, error, rules)]), *others], uses=checked.uses)
 
 
 def _explain(node: CanvasNode | None, error: BuildRefusedError, rules: Rules) -> Diagnostic:

@@ -19,6 +19,8 @@ _TIMEOUT_SECONDS = 30
 _BUSY = (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.SERVICE_UNAVAILABLE)
 _PAUSES_SECONDS = (0.5, 1, 2, 4, 8, 16, 32)
 _LONGEST_PAUSE_SECONDS = 60
+# A server that has never answered is more likely a wrong address than a passing fault.
+_RETRIES_AT_FIRST_CONTACT = 2
 
 T = TypeVar("T")
 
@@ -65,7 +67,7 @@ class LangflowServer:
         base, key = _parse(url), (settings.langflow_api_key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise SettingsError(f"{env_name('langflow_api_key')} holds characters that no key has.")
-        self._settings = settings
+        self._settings, self._has_answered = settings, False
         self._name = f"Langflow at {base.copy_with(userinfo=b'', query=None, fragment=None)}"
         # Redirects are not followed, since the key would go along.
         self._http = httpx.Client(base_url=base, headers={"x-api-key": key} if key else {}, timeout=_TIMEOUT_SECONDS)
@@ -97,25 +99,29 @@ class LangflowServer:
             raise FlowError(diagnose("unreadable-file", f"The flow cannot be read: {error}")) from None
 
     def _get(self, path: str, **query: str) -> _Reply:
-        for pause in (*_PAUSES_SECONDS, None):
-            reply = self._get_once(path, query)
-            if reply.status not in _BUSY:
-                return reply
+        for retries, pause in enumerate((*_PAUSES_SECONDS, 0)):
+            try:
+                reply = self._get_once(path, query)
+            except httpx.HTTPError as error:
+                fault, wanted_pause = f"does not answer: {str(error).rstrip('.') or type(error).__name__}", 0
+                if not self._has_answered and retries == _RETRIES_AT_FIRST_CONTACT:
+                    break
+            else:
+                self._has_answered = True
+                if reply.status not in _BUSY:
+                    return reply
+                fault = f"is busy: it answered {retries + 1} tries with status {reply.status}"
+                wanted_pause = reply.retry_after
             if pause:
-                time.sleep(min(reply.retry_after or pause, _LONGEST_PAUSE_SECONDS))
-        raise LangflowError(
-            f"{self._name} is busy: it answered {len(_PAUSES_SECONDS) + 1} tries with status {reply.status}."
-        )
+                time.sleep(min(wanted_pause or pause, _LONGEST_PAUSE_SECONDS))
+        raise LangflowError(f"{self._name} {fault}.")
 
     def _get_once(self, path: str, query: dict[str, str]) -> _Reply:
-        try:
-            with self._http.stream("GET", f"api/v1/{path}", params=query) as response:
-                body = bytearray()
-                for chunk in response.iter_bytes():
-                    body += chunk
-                    limits.enforce("max_flow_bytes", len(body), self._settings)
-        except httpx.HTTPError as error:
-            raise LangflowError(f"{self._name} does not answer: {str(error) or type(error).__name__}.") from None
+        with self._http.stream("GET", f"api/v1/{path}", params=query) as response:
+            body = bytearray()
+            for chunk in response.iter_bytes():
+                body += chunk
+                limits.enforce("max_flow_bytes", len(body), self._settings)
         retry_after = response.headers.get("retry-after", "")
         return _Reply(
             response.status_code, bytes(body), _clock(response), int(retry_after[:9]) if retry_after.isdecimal() else 0

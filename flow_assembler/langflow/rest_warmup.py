@@ -23,7 +23,7 @@ _SETTLED_AFTER = 5 * SECOND
 
 
 def orders_for_server(server: LangflowServer, connection: Connection) -> tuple[int, Iterator[Order]]:
-    """How many flows the key's owner has, and an order for each that is still there when its turn comes."""
+    """How many flows are listed, and an order for each of the key's owner's that is still there in its turn."""
     owner, headers = server.owner(), server.headers()
     policy = _policy(server.config(), owner, connection.settings)
     orders = (_unchanged(each, owner.id, connection) or _fetch(server, each, owner.id, connection) for each in headers)
@@ -66,7 +66,7 @@ def _unchanged(header: Header, owner: UUID, connection: Connection) -> Order | N
     return Order(FlowFile(flow_id, header.name), owner, flow_id, revision, cached) if cached else None
 
 
-def _fetch(server: LangflowServer, listed: Header, key_owner: UUID, connection: Connection) -> Order | None:
+def _fetch(server: LangflowServer, listed: Header, owner: UUID, connection: Connection) -> Order | None:
     flow_id = str(listed.id)
     try:
         fetched = server.fetch(listed.id)
@@ -75,14 +75,15 @@ def _fetch(server: LangflowServer, listed: Header, key_owner: UUID, connection: 
             time.sleep(1)
             fetched = server.fetch(listed.id)
     except FlowError as error:
-        return Order(FlowFile(flow_id, listed.name, fault=error.diagnostic), key_owner)
-    if not fetched:
+        return Order(FlowFile(flow_id, listed.name, fault=error.diagnostic), owner)
+    # Langflow also lists the flows that others share with this user, and gives those without their secrets.
+    if not fetched or fetched.header.user_id != owner:
         return None
-    owner, revision = fetched.header.user_id or key_owner, _revision(fetched.header)
+    revision = _revision(fetched.header)
     file = FlowFile(flow_id, fetched.header.name, fetched.data)
     flow_hash = hash_of(file, connection)
     if flow_hash and fetched.header.updated_at and _age(fetched) > _SETTLED_AFTER:
-        connection.run(fetches.remember(connection.settings, key_owner, flow_id, revision, flow_hash))
+        connection.run(fetches.remember(connection.settings, owner, flow_id, revision, flow_hash))
     return Order(file, owner, flow_id, revision, _current_outcome(flow_hash, owner, flow_id, revision, connection))
 
 

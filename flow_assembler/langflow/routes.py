@@ -1,7 +1,7 @@
 """The routes that show authors their verdicts, under Langflow's login and its rule for who may read a flow."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from http import HTTPStatus
 from typing import Annotated, Any
 from uuid import UUID
@@ -9,9 +9,8 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.routing import APIRoute
 from langflow.api.utils import CurrentActiveUser, DbSession
-from langflow.api.v1.authz_route_dependencies import get_authorized_flow_for_read
 
-from flow_assembler.langflow import database
+from flow_assembler.langflow import access, database
 from flow_assembler.langflow.database import SavedRow
 from flow_assembler.langflow.page import views
 from flow_assembler.langflow.page.listing import Filter
@@ -24,8 +23,7 @@ _NO_REDIS = "flow-assembler cannot reach its Redis, so it cannot show verdicts. 
 
 
 async def _readable_flow(flow_id: UUID, user: CurrentActiveUser, session: DbSession) -> SavedRow:
-    if not user.is_superuser:
-        await get_authorized_flow_for_read(flow_id, user, session)
+    await access.require_readable(flow_id, user, session)
     await session.commit()  # Frees its connection. Requests that each held one and wanted another could stall the pool.
     if row := await database.read_flow(str(flow_id)):
         return row
@@ -66,15 +64,16 @@ def build_router(service: Service) -> APIRouter:
         request: Request, user: CurrentActiveUser, session: DbSession, wanted: Annotated[Filter, Query()]
     ) -> Response:
         await session.commit()
-        wanted = wanted.model_copy(update={"everyone": wanted.everyone and user.is_superuser})
-        headers = await database.read_headers(None if wanted.everyone else str(user.id))
+        may_list_others = await access.may_list_others(user)
+        wanted = wanted.model_copy(update={"everyone": wanted.everyone and may_list_others})
+        headers = await access.readable_headers(user, everyone=wanted.everyone)
         verdicts = await service.verdicts(headers)
-        return await asyncio.to_thread(views.flows, request, headers, verdicts, wanted, user.is_superuser)
+        return await service.threads.run(partial(views.flows, request, headers, verdicts, wanted, may_list_others))
 
     async def flow_page(request: Request, user: CurrentActiveUser, row: ReadableFlow) -> Response:
         verdicts = await service.verdicts([row.header])
         is_own = row.header.owner == str(user.id)
-        return await asyncio.to_thread(views.flow, request, row, verdicts, service.settings, is_own)
+        return await service.threads.run(partial(views.flow, request, row, verdicts, service.settings, is_own))
 
     for path, page in (("/", list_page), ("/flows/{flow_id}/page", flow_page)):
         router.add_api_route(path, page, methods=["GET"], include_in_schema=False, route_class_override=_PageRoute)

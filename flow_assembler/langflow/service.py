@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
 from sqlalchemy.orm import Session
 
@@ -12,8 +13,10 @@ from flow_assembler.langflow.listener import Change, ChangeListener
 from flow_assembler.langflow.mirror import Mirror
 from flow_assembler.langflow.outbox import Outbox
 from flow_assembler.langflow.reconciler import Reconciler
+from flow_assembler.langflow.threads import RouteThreads
 from flow_assembler.langflow.verdicts import Verdicts, read_verdicts
 from flow_assembler.settings import Settings
+from flow_assembler.store import status
 
 _GRACE_AT_EXIT_SECONDS = 2
 
@@ -25,19 +28,19 @@ class Service:
     @asynccontextmanager
     async def lifespan(self, _app: object) -> AsyncIterator[None]:
         """Runs inside Langflow's own, so its database is there. What it wrote before, the first pass finds."""
+        if self._has_quick_builds:
+            from flow_assembler.langflow.preloading import preload  # It imports private parts of lfx.
+
+            await preload(self.settings)
         stopping = threading.Event()
         self._mirror = Mirror(self.settings, Database(), self._send_again)
+        self.threads = RouteThreads(lambda: self._mirror.run(status.read_activity(self.settings)))
         reconciler = Reconciler(self._mirror, stopping)
         self._outbox = Outbox(self._mirror.apply, self.settings.plugin_retry_seconds, reconciler.request_pass)
         listener = ChangeListener(self._outbox.put)
         listener.listen(Session)
         reconciling = threading.Thread(target=reconciler.work, name="flow-assembler-reconciler", daemon=True)
         reconciling.start()
-        if self._has_quick_builds:
-            from flow_assembler.langflow.warmer import Warmer  # It imports private parts of lfx.
-
-            warmer = Warmer(self.settings, stopping)
-            threading.Thread(target=warmer.work, name="flow-assembler-warmer", daemon=True).start()
         try:
             yield
         finally:
@@ -49,7 +52,7 @@ class Service:
             )
 
     async def verdicts(self, headers: Sequence[Header]) -> Verdicts:
-        return await asyncio.to_thread(read_verdicts, headers, self._mirror, self._outbox)
+        return await self.threads.ask_redis(partial(read_verdicts, headers, self._mirror, self._outbox))
 
     def _send_again(self, change: Change) -> None:
         self._outbox.put(change)

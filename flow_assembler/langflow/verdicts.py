@@ -11,7 +11,7 @@ from flow_assembler.model.base import Model
 from flow_assembler.model.diagnostics import Diagnostic, by_severity
 from flow_assembler.model.outcomes import Event, Status
 from flow_assembler.store import pointers, status
-from flow_assembler.store.ledger import Record
+from flow_assembler.store.submissions import Record
 
 _BATCH = 200
 
@@ -43,8 +43,8 @@ def read_verdicts(headers: Sequence[Header], mirror: Mirror, outbox: Outbox) -> 
         batch = {header.flow_id: header for header in headers[start : start + _BATCH]}
         # In the order in which a save passes through them, so that it is seen in one at least.
         unsent = {flow_id for flow_id in batch if outbox.holds(Change("flow", flow_id))}
-        records = mirror.run(mirror.ledger.read(list(batch)))
-        standings = mirror.run(mirror.ledger.standings(records))
+        records = mirror.run(mirror.submissions.read(list(batch)))
+        standings = mirror.run(mirror.submissions.standings(records))
         events = mirror.run(
             pointers.events(mirror.settings, {flow_id: header.owner for flow_id, header in batch.items()})
         )

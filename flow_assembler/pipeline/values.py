@@ -1,13 +1,12 @@
 """Converts a value from the panel to its field's type, with the results that lfx gives."""
 
-import ast
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import orjson
 
 from flow_assembler.flows.reading import json_type
+from flow_assembler.model import syntax
 
 
 class UnconvertibleError(Exception):
@@ -94,8 +93,7 @@ def _literal(value: Any) -> Any:
     if not value:
         return None
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(value)
+        return syntax.literal(value) if isinstance(value, str) else value
     except (ValueError, SyntaxError, TypeError, OverflowError, MemoryError, RecursionError):
         return value
 

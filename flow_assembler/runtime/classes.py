@@ -11,45 +11,64 @@ from typing import Any
 from cachetools import LRUCache, cached
 from lfx.custom import annotation_validation, validate
 
+from flow_assembler.catalog.installation import lfx_globals
 from flow_assembler.model.source import Source
-from flow_assembler.runtime import class_code  # noqa: F401  Installs its shortcut.
+from flow_assembler.runtime import (
+    class_code,  # noqa: F401  Installs its shortcut.
+    run_scope,
+)
 from flow_assembler.runtime.compiler import Compiled, Import, compile_source
 from flow_assembler.runtime.imports import default_names, run_imports
 from flow_assembler.runtime.releases import storage_replacement
 from flow_assembler.runtime.return_types import Surroundings, register_returns
 
 # lfx runs components in a copy of this module's globals, and saved code has come to rely on the names there.
-_LFX_GLOBALS = dict(vars(validate))
+_OWN_NAMES = lfx_globals("custom/validate.py")
+_LFX_GLOBALS = {name: value for name, value in vars(validate).items() if name in _OWN_NAMES or name.startswith("__")}
 
 
 def build_class(source: Source, preferred_name: str | None) -> type:
     if installed := installed_replacement(source):
         return _private_subclass(installed)
-    return define_class(compile_source(source), preferred_name)
+    return define_class(compile_source(source), preferred_name, for_run=run_scope._own_services.get() is not None)
 
 
-def define_class(compiled: Compiled, preferred_name: str | None) -> type:
+def define_class(compiled: Compiled, preferred_name: str | None, *, for_run: bool) -> type:
+    """For a run, all is as in lfx: the source sees the modules that earlier sources imported in this process.
+
+    For a verdict it does not, since a verdict may depend on nothing that ran before.
+    """
     name = preferred_name if preferred_name in compiled.component_classes else compiled.component_classes[0]
+    if refusal := compiled.refusals.get(name):
+        raise annotation_validation.UnsafeReturnAnnotationError(refusal)
     chosen = next(each for each in compiled.definitions if each.outline and each.outline.name == name)
 
-    scope, inherited = prepare(compiled, compiled.imports)
+    scope, inherited = prepare(compiled, compiled.imports, vars(validate) if for_run else _LFX_GLOBALS)
     imported = dict(scope)
-    # lfx defines the class once more after everything else. That shows only if something follows it.
-    for definition in compiled.definitions[:-1] if chosen is compiled.definitions[-1] else compiled.definitions:
-        exec(definition.code, scope)
+    # lfx defines the class once more after everything else. If nothing follows it, a verdict can do with once.
+    is_once = not for_run and chosen is compiled.definitions[-1]
+    plain_classes = {}
+    for code, outline in compiled.definitions[:-1] if is_once else compiled.definitions:
+        is_plain = outline and validate._has_static_type_metaclass_bases(outline, scope)
+        exec(code, scope)
+        if outline and is_plain:
+            plain_classes[outline] = scope[outline.name]
     earlier_classes = _classes_among(scope)
     exec(chosen.code, scope)
 
     _share_modules(scope)
     built: type = scope[name]
     assert chosen.outline
-    register_returns(built, chosen.outline, compiled, Surroundings(scope, imported, earlier_classes, inherited))
+    around = Surroundings(scope, imported, earlier_classes, plain_classes, inherited)
+    register_returns(built, chosen.outline, compiled, around)
     return built
 
 
-def prepare(compiled: Compiled, imports: list[Import]) -> tuple[dict[str, Any], Any]:
+def prepare(
+    compiled: Compiled, imports: list[Import], given: dict[str, Any] = _LFX_GLOBALS
+) -> tuple[dict[str, Any], Any]:
     """Fresh globals with these imports, and the return types that the classes inherit. None of the source runs."""
-    scope = dict(_LFX_GLOBALS)
+    scope = given.copy()
     run_imports(imports, scope)
     outlines = ast.Module([each.outline for each in compiled.definitions if each.outline], [])
     return scope, _inherited_returns(*validate._trusted_imported_bases(outlines, scope))
@@ -92,8 +111,8 @@ def _inherited_returns(*bases: type) -> Any:
 
 
 def _share_modules(scope: dict[str, Any]) -> None:
-    """Type hints such as `pd.DataFrame` are looked up in the module that the class claims as its own."""
+    """As lfx does, for later sources and for type hints such as `pd.DataFrame`. But its own names stay intact."""
     shared = vars(validate)
     for name, value in scope.items():
-        if type(value) is ModuleType and name not in _LFX_GLOBALS:
+        if issubclass(type(value), ModuleType) and name not in _LFX_GLOBALS:
             shared[name] = value

@@ -1,10 +1,7 @@
 """Parses, checks and compiles a component's source, once for each SHA-256. None of the source runs here."""
 
-import __future__
-
 import ast
 import threading
-import warnings
 from dataclasses import dataclass
 from types import CodeType
 from typing import NamedTuple
@@ -13,9 +10,10 @@ from cachetools import LRUCache, cached
 from lfx.custom import annotation_validation, validate
 from lfx.field_typing.constants import DEFAULT_IMPORT_STRING
 
+from flow_assembler.model import syntax
 from flow_assembler.model.source import Source
 
-FILENAME = "<component>"
+FILENAME = syntax.FILENAME
 _CACHED_CHARACTERS = 8_000_000
 _SMALLEST_CHARGE = 4_000  # Even a tiny source takes some memory once compiled.
 _MOVED_IMPORTS = (
@@ -23,6 +21,7 @@ _MOVED_IMPORTS = (
     "from langflow.interface.custom.custom_component import CustomComponent",
 )
 _DEFINITIONS = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef | ast.Assign | ast.AnnAssign
+_LAZY_ANNOTATIONS = ast.parse("from __future__ import annotations").body[0]
 
 
 class NoComponentClassError(Exception):
@@ -64,6 +63,7 @@ class Compiled:
     definitions: list[Definition]
     component_classes: list[str]
     vector_store_classes: frozenset[str]
+    refusals: dict[str, str]  # Why lfx would refuse a class, if that is the one to be built.
 
 
 def _charge(compiled: Compiled) -> int:
@@ -79,16 +79,20 @@ def compile_source(source: Source, origin: Origin = OWN_ORIGIN) -> Compiled:
     text = "\n" * origin.lines_before + source.text
     for moved in _MOVED_IMPORTS:
         text = text.replace(moved, "from langflow.custom import CustomComponent")
-    # Python's warnings about a source's style would quote the source.
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(text, origin.filename)
-        component_classes = _component_classes(tree)
-        annotation_validation.validate_return_annotations(tree)
-        vector_store_classes = frozenset(
-            name for name in component_classes if validate._trusted_vector_store_decorator_alias(tree, name)
-        )
-        definitions = [_compile(node, origin.filename) for node in tree.body if isinstance(node, _DEFINITIONS)]
-    return Compiled(len(text), imports_of(tree), definitions, component_classes, vector_store_classes)
+    tree = syntax.parse(text, origin.filename)
+    component_classes = _component_classes(tree)
+    annotation_validation.validate_return_annotations(tree)
+    vector_stores, refusals = set(), {}
+    for name in component_classes:
+        try:
+            if validate._trusted_vector_store_decorator_alias(tree, name):
+                vector_stores.add(name)
+        except annotation_validation.UnsafeReturnAnnotationError as error:
+            refusals[name] = str(error)
+    futures = [node for node in tree.body if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
+    directives = [_LAZY_ANNOTATIONS, *futures]
+    definitions = [_compile(node, directives, origin.filename) for node in tree.body if isinstance(node, _DEFINITIONS)]
+    return Compiled(len(text), imports_of(tree), definitions, component_classes, frozenset(vector_stores), refusals)
 
 
 def imports_of(tree: ast.Module) -> list[Import]:
@@ -114,9 +118,8 @@ def _component_classes(tree: ast.Module) -> list[str]:
     return found
 
 
-def _compile(node: ast.stmt, filename: str) -> Definition:
-    flags = __future__.annotations.compiler_flag
-    code = compile(ast.Module([node], []), filename, "exec", flags, dont_inherit=True)
+def _compile(node: ast.stmt, directives: list[ast.stmt], filename: str) -> Definition:
+    code = compile(ast.Module([*directives, node], []), filename, "exec", dont_inherit=True)
     if not isinstance(node, ast.ClassDef):
         return Definition(code, None)
     # A syntax tree is many times the size of its bytecode.

@@ -2,7 +2,6 @@
 
 import ast
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib import import_module
@@ -10,6 +9,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+from lfx.custom import validate
 from lfx.field_typing.constants import DEFAULT_IMPORT_STRING
 
 from flow_assembler.runtime.compiler import Import, imports_of
@@ -76,7 +76,11 @@ def _bind(imports: Iterable[Import], scope: dict[str, Any]) -> None:
         try:
             name, value = resolve(statement)
         except Exception as error:
-            raise ImportFailedError(statement.line) from error
+            if not (sys.platform == "win32" and statement.name is None and isinstance(error, ModuleNotFoundError)):
+                raise ImportFailedError(statement.line) from error
+            # On Windows, lfx lets a missing module fail only when it is used.
+            name = statement.alias or statement.module.partition(".")[0]
+            value = validate._MissingModulePlaceholder(statement.module)
         scope[name] = value
 
 
@@ -85,18 +89,17 @@ def _locate(module: str, name: str | None) -> tuple[ModuleType, bool]:
     """The module that holds the name, or else the module that is meant. Failed searches are slow, so it is kept."""
     package, dot, rest = module.partition(".")
     moved = f"{_MOVED_PACKAGES[package]}.{rest}" if dot and package in _MOVED_PACKAGES else None
-    with warnings.catch_warnings(action="ignore"):
+    try:
+        return _find(module, name)
+    except ImportError as error:
+        # LangChain kept some modules and moved their contents, so there a missing name counts too.
+        if moved is None or not (isinstance(error, ModuleNotFoundError) or package == "langchain"):
+            raise
         try:
-            return _find(module, name)
-        except ImportError as error:
-            # LangChain kept some modules and moved their contents, so there a missing name counts too.
-            if moved is None or not (isinstance(error, ModuleNotFoundError) or package == "langchain"):
-                raise
-            try:
-                return _find(moved, name)
-            except ModuleNotFoundError as second:
-                # If the new home lacks the module too, the name that the author wrote is the one to report.
-                raise error if f"{moved}.".startswith(f"{second.name}.") and package == "langflow" else second from None
+            return _find(moved, name)
+        except ModuleNotFoundError as second:
+            # If the new home lacks the module too, the name that the author wrote is the one to report.
+            raise error if f"{moved}.".startswith(f"{second.name}.") and package == "langflow" else second from None
 
 
 def _find(module_name: str, name: str | None) -> tuple[ModuleType, bool]:

@@ -5,8 +5,7 @@ import hashlib
 import inspect
 import sys
 import threading
-from collections import deque
-from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -24,13 +23,15 @@ from flow_assembler.runtime import trust_store
 from flow_assembler.runtime.classes import define_class, installed_replacement
 from flow_assembler.runtime.compiler import LFX_ORIGIN, compile_source
 from flow_assembler.runtime.copying import copy_mostly_json, copy_quickly_from_now_on
+from flow_assembler.runtime.imports import ImportFailedError
 from flow_assembler.runtime.releases import KNOWN_LOADERS
 
 _LONGEST_TYPE = 200
 
 _stock_loader = lfx_eval.eval_custom_component_code
 _stock_search = rewrite._resolve_legacy_reference
-_used = deque[str](maxlen=10_000)
+_failure = ContextVar[Exception | None]("failure")
+_FAILING_SOURCE = f"from {__name__} import _fail_again\n_ = _fail_again()\nclass Failing(Component): ..."
 
 
 def install() -> None:
@@ -51,22 +52,29 @@ def install() -> None:
         rewrite._resolve_legacy_reference = _search_renamed
 
 
-def take_used() -> set[str]:
-    """The digests of the sources that were built since the last call."""
-    return {_used.popleft() for _ in range(len(_used))}
-
-
 def _load_class(code: str, **options: str | None) -> type:
-    with suppress(Exception):
+    """Errors are left to lfx's loader, outside our handlers, so that the user gets its own with nothing chained on."""
+    compiled = None
+    try:
         source = Source.of(code)
-        built = installed_replacement(source) or define_class(
-            compile_source(source, LFX_ORIGIN), options.get("class_name")
-        )
-        _used.append(source.sha256)
-        return built
-    # lfx fails on its own, outside our handler, so that the user gets its exception with nothing of ours chained on.
-    stock: type = _stock_loader(code, **options)
+        if installed := installed_replacement(source):
+            return installed
+        compiled = compile_source(source, LFX_ORIGIN)
+        return define_class(compiled, options.get("class_name"), for_run=True)
+    except Exception as error:
+        failure = error if compiled and not isinstance(error, ImportFailedError) else None
+    # Once the source has begun to run, it must not run again. lfx then gets a source that only raises the same error.
+    token = _failure.set(failure)
+    try:
+        stock: type = _stock_loader(_FAILING_SOURCE if failure else code, **options)
+    finally:
+        _failure.reset(token)
     return stock
+
+
+def _fail_again() -> None:
+    if failure := _failure.get():
+        raise failure
 
 
 def _search_renamed(value: str, table: Any) -> Any:

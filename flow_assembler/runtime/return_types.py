@@ -30,6 +30,7 @@ class Surroundings:
     scope: dict[str, Any]
     imported: dict[str, Any]  # The scope before any of the source ran.
     earlier_classes: frozenset[int]
+    plain_classes: dict[ast.ClassDef, type]  # The source's classes that no decorator or metaclass had a hand in.
     inherited: Any
 
     def register(self, built: type, outline: ast.ClassDef, **options: Any) -> None:
@@ -44,11 +45,9 @@ class Surroundings:
 
 
 def register_returns(built: type, outline: ast.ClassDef, compiled: Compiled, around: Surroundings) -> None:
-    for _, other in compiled.definitions:
-        if other and other is not outline and not other.decorator_list:
-            base = around.scope.get(other.name)
-            if type(base) is type and base in getattr(built, "__mro__", ())[1:] and base.__module__ == built.__module__:
-                around.register(base, other, allow_preexisting_class=True, infer_decorated_methods=False)
+    for other, base in around.plain_classes.items():
+        if base in getattr(built, "__mro__", ())[1:]:
+            around.register(base, other, allow_preexisting_class=True, infer_decorated_methods=False)
     known = _resolved.get(outline)
     if known and all(map(operator.is_, map(around.scope.get, known.names), known.values)):
         _register_again(built, outline, known, around)

@@ -56,8 +56,11 @@ async def load_registry() -> None:
     await flow_validation.ensure_component_hash_lookups_loaded(force=True)
 
 
-def permitted(data: Json, *, is_superuser: bool) -> Json:
-    """What Langflow would build from this canvas. It may have put its own code in place of the saved code."""
+async def permitted(data: Json, *, is_superuser: bool) -> Json:
+    """What Langflow would build from this canvas. It may have put its own code in place of the saved code.
+
+    It is for the event loop, where Langflow asks the same, since lfx imports modules on the way.
+    """
     try:
         return flow_validation.prepare_flow_build_for_user_from_cache(data, is_superuser=is_superuser) or data
     except flow_validation.CustomComponentValidationError as error:

@@ -16,7 +16,7 @@ import certifi
 import httpx
 from lfx.utils import ssrf_httpx, ssrf_transport
 
-# No option that bears on TLS is among these. HTTP/2 does: each connection writes its protocols into the context.
+# No option that bears on TLS is among these. HTTP/2 does, since the context holds the protocols.
 _UNRELATED_OPTIONS = frozenset({"pinned_ips", "fail_closed", "follow_redirects", "transport"})
 
 
@@ -43,7 +43,11 @@ def shared_context() -> ssl.SSLContext | None:
 
 @lru_cache(maxsize=1)
 def _context(*_version_of_the_file: object) -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+    context = httpx.create_ssl_context()
+    # httpcore sets these same protocols before each connection, and that write can corrupt another thread's handshake.
+    context.set_alpn_protocols(["http/1.1"])
+    vars(context)["set_alpn_protocols"] = lambda _protocols: None
+    return context
 
 
 def _sharing(make: Callable[..., Any], *, positional: int) -> Callable[..., Any]:

@@ -102,6 +102,16 @@ class Langflow(LocalProcess):
         finally:
             self.configure(**{name: not value for name, value in changes.items()})
 
+    @contextmanager
+    def patched(self, statements):
+        """Runs Python in the server, in which `patch(owner, name, value)` sets an attribute until the block ends."""
+        kept = f"sys._patches_{uuid.uuid4().hex}"
+        self.execute(f"import pytest, sys\n{kept} = pytest.MonkeyPatch()\npatch = {kept}.setattr\n{statements}")
+        try:
+            yield
+        finally:
+            self.execute(f"import sys\n{kept}.undo()")
+
     def fetches_of(self, flow_id):
         return self.logs().count(f"GET /api/v1/flows/{flow_id}")
 

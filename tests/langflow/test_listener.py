@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import Boolean, Column, String, create_engine, delete
 from sqlalchemy.orm import Session, declarative_base
 
-from flow_assembler import RedisUnavailableError
+from flow_assembler import RedisFullError, RedisUnavailableError
 from flow_assembler.langflow.listener import Change, ChangeListener
 from flow_assembler.langflow.outbox import Outbox
 
@@ -122,7 +122,7 @@ def test_the_sending_thread_survives_any_exception(fault, sent, caplog):
     assert "a secret" not in caplog.text
 
 
-def test_a_change_is_tried_again_as_one_job_and_waits_once(sent):
+def test_a_change_is_tried_again_as_one_job(sent):
     is_up = threading.Event()
 
     def send(change, job_id):
@@ -131,12 +131,33 @@ def test_a_change_is_tried_again_as_one_job_and_waits_once(sent):
             raise RedisUnavailableError
 
     outbox = Outbox(send, 60, pytest.fail)
-    for flow_id in ("first", "second", "second"):
-        outbox.put(Change("flow", flow_id))
+    outbox.put(Change("flow", "first"))
     assert not outbox.drain(0.7)
     assert outbox.holds(Change("flow", "first"))
     is_up.set()
     assert outbox.drain(30)
-    *firsts, second = sent
-    assert len(firsts) > len(set(firsts)) == 1
-    assert second[0] == "second"
+    assert len(sent) > len(set(sent)) == 1
+
+
+def test_a_row_waits_once_however_often_it_changes(sent):
+    is_up = threading.Event()
+    outbox = Outbox(lambda change, _job_id: is_up.wait() and sent.append(change.id), 60, pytest.fail)
+    for flow_id in ("first", "second", "second"):
+        outbox.put(Change("flow", flow_id))
+    is_up.set()
+    assert (outbox.drain(30), sent) == (True, ["first", "second"])
+
+
+def test_a_tenant_whose_share_is_full_holds_up_no_other(sent):
+    has_room = threading.Event()
+
+    def send(change, _job_id):
+        if change.id.startswith("full") and not has_room.is_set():
+            raise RedisFullError
+        sent.append(change.id)
+        has_room.set()
+
+    outbox = Outbox(send, 60, pytest.fail)
+    for flow_id in ("full-1", "full-2", "other"):
+        outbox.put(Change("flow", flow_id))
+    assert (outbox.drain(30), sent) == (True, ["other", "full-1", "full-2"])

@@ -6,10 +6,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from flow_assembler import Settings
-from flow_assembler.model.source import Source
-from flow_assembler.store import cache, warm_sources
-from flow_assembler.store.connections import Connection
 from tests.harness.answers import answer_to
 from tests.harness.model_server import starter_with_model
 from tests.harness.processes import eventually
@@ -129,29 +125,23 @@ def test_each_way_of_running_a_flow_uses_our_loader(run, author, tmp_path):
     assert "quick_builds.py" in eventually(lambda: report.exists() and report.read_text())
 
 
-def test_warming_compiles_new_sources_and_neither_runs_them_nor_makes_their_imports(langflow, author, tmp_path):
+def test_preloading_compiles_saved_sources_and_neither_runs_them_nor_makes_their_imports(langflow, author, tmp_path):
     code = "import tabnanny\n" + running(f"import os; open({str(tmp_path)!r} + f'/{{os.getpid()}}', 'a').close()")
     author.verdict(author.create(chain(1, code=code)))
-    report = tmp_path / "report"
-    probe = f"""
-is_compiled = (Source.of({code!r}).sha256, compiler.LFX_ORIGIN) in compiler.compile_source.cache
-open({str(report)!r}, "w").write(str(is_compiled))
-"""
-    eventually(lambda: langflow.execute(IN_SERVER + probe) or report.read_text() == "True", interval=0.3)
-    langflow.execute(IN_SERVER + "assert 'tabnanny' not in sys.modules")
+    done = tmp_path / "done"
+    langflow.execute(f"""
+import asyncio, pathlib, sys
+from flow_assembler import Settings
+from flow_assembler.langflow.preloading import preload
+sys.preloading = asyncio.ensure_future(preload(Settings()))
+sys.preloading.add_done_callback(lambda _: pathlib.Path({str(done)!r}).touch())
+""")
+    eventually(done.exists)
+    langflow.execute(f"""{IN_SERVER}
+assert (Source.of({code!r}).sha256, compiler.LFX_ORIGIN) in compiler.compile_source.cache
+assert 'tabnanny' not in sys.modules
+""")
     assert not (tmp_path / str(langflow.process.pid)).exists()
-
-
-def test_the_sources_of_runs_are_remembered_for_the_next_start(langflow_redis, author):
-    code = CODE + f"# {uuid.uuid4()}"
-    flow_id = author.create(chain(1, code=code))
-    author.verdict(flow_id)
-    author.run(flow_id)
-    settings = Settings(redis_url=langflow_redis.url)
-    run = Connection(settings).run
-    key = eventually(lambda: run(warm_sources.recently_used(settings)).get(Source.of(code).sha256))
-    assert run(cache.read_source(key, 10_000)) == code
-    assert run(cache.read_source(key, 100)) is None
 
 
 @pytest.mark.parametrize(

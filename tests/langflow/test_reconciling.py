@@ -67,8 +67,8 @@ def test_flows_that_an_earlier_release_submitted_are_taken_over_as_they_are(lang
     flow_id = author.create(chain(1, "taken over"))
     reconcile()
     event = latest(author, flow_id)
-    (ledger,) = langflow_redis.redis.keys("*:langflow:*:flows")
-    assert langflow_redis.redis.hdel(ledger, flow_id)
+    (submissions,) = langflow_redis.redis.keys("*:langflow:*:flows")
+    assert langflow_redis.redis.hdel(submissions, flow_id)
     reconcile()
     assert latest(author, flow_id) == event
     author.call("DELETE", f"flows/{flow_id}")
@@ -112,9 +112,9 @@ def test_a_rejection_that_may_pass_is_tried_again_ever_less_often(langflow_redis
     redis = langflow_redis.redis
 
     def status_after(seconds):
-        (ledger,) = redis.keys("*:langflow:*:flows")
-        record = json.loads(redis.hget(ledger, flow_id))
-        redis.hset(ledger, flow_id, json.dumps(record | {"submitted_at": time.time() - seconds}))
+        (submissions,) = redis.keys("*:langflow:*:flows")
+        record = json.loads(redis.hget(submissions, flow_id))
+        redis.hset(submissions, flow_id, json.dumps(record | {"submitted_at": time.time() - seconds}))
         redis.delete("nothing", *redis.keys(f"*:entry:*:{latest(author, flow_id).flow_hash}"))
         reconcile()
         return latest(author, flow_id).status

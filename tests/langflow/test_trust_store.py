@@ -73,6 +73,13 @@ def test_the_hosts_name_is_still_checked(port):
         get("other.test", port)
 
 
+def test_no_connection_writes_to_the_shared_context(port, monkeypatch):
+    assert get(HOST, port) == 204
+    writes = []
+    monkeypatch.setattr(ssl.SSLContext, "_set_alpn_protocols", lambda *arguments: writes.append(arguments))
+    assert ([get(host, port) for host in (HOST, NAME)], writes) == ([204, 204], [])
+
+
 def test_only_lfxs_clients_with_default_options_share(port):
     shared, pins = trust_store.shared_context(), {NAME: [HOST]}
     clients = ssrf_httpx._openai_clients_from_kwargs({"follow_redirects": False}, {})

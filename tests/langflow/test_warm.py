@@ -29,11 +29,17 @@ def warm(langflow, langflow_redis, owner):
 
 @pytest.fixture
 def proxy(langflow):
-    """Stands in front of Langflow, and answers with the statuses in `refusals[path]` before it passes a request on."""
+    """Stands in front of Langflow, and answers with the statuses in `refusals[path]` before it passes a request on.
+
+    For None, it drops the connection.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             waiting = server.refusals.get(self.path)
+            if waiting and waiting[0] is None:
+                waiting.pop(0)
+                return
             headers = {"x-api-key": self.headers["x-api-key"]}
             answer = (
                 httpx.Response(waiting.pop(0))
@@ -101,6 +107,13 @@ def test_warm_skips_a_flow_with_no_canvas_as_the_plugin_does(langflow, langflow_
     assert flow_id not in warm("--json").stdout
     assert langflow.fetches_of(flow_id) > 0
     assert flow_id not in {event.flow_id for event in langflow_redis.events()}
+
+
+def test_warm_tries_again_when_a_connection_is_dropped(owner, warm, proxy):
+    flow_id = owner.create(chain(1, uuid.uuid4().hex))
+    proxy.refusals = {"/api/v1/users/whoami": [None], f"/api/v1/flows/{flow_id}": [None]}
+    lines = {line["origin"]: line for line in commands.lines(warm("--json", url=proxy.url))}
+    assert (lines[flow_id]["status"], *proxy.refusals.values()) == ("assembled", [], [])
 
 
 def test_warm_backs_off_from_a_busy_server_and_explains_a_403(owner, warm, proxy):

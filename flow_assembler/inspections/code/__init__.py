@@ -3,7 +3,6 @@
 import ast
 import re
 import threading
-import warnings
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from flow_assembler.inspections.code.certain import CertainImport, missing_impor
 from flow_assembler.inspections.code.classes import ComponentClass, component_classes
 from flow_assembler.inspections.code.names import UndefinedName, undefined_names
 from flow_assembler.inspections.code.statements import Skipped, bound_by, is_run, skipped_statements
+from flow_assembler.model import syntax
 from flow_assembler.model.source import Source
 
 # Unlike a child, this process has no limit on memory, and a syntax tree is many times the size of its source.
@@ -46,11 +46,10 @@ def read_source(source: Source, catalog: InstalledCatalog) -> SourceFacts:
     if len(text) > _LONGEST_SOURCE:
         return facts
     try:
-        with warnings.catch_warnings(action="ignore"):  # Python's warnings would quote the source.
-            tree = ast.parse(text)
-            imports = [each for each in tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
-            facts = facts._replace(modules=_modules(imports), imported=frozenset(bound_by(imports)))
-            return facts if catalog.is_shipped(source.sha256) else _with_faults(facts, text, tree, catalog)
+        tree = syntax.parse(text)
+        imports = [each for each in tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
+        facts = facts._replace(modules=_modules(imports), imported=frozenset(bound_by(imports)))
+        return facts if catalog.is_shipped(source.sha256) else _with_faults(facts, text, tree, catalog)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return facts  # Constructing the component says why.
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from flow_assembler.inspections.code.certain import Method, certain_nodes
 from flow_assembler.inspections.code.statements import bound_by
+from flow_assembler.model.syntax import FILENAME
 
 _MOST_NAMES = 20
 # `_` is a builtin only at a prompt, or once gettext has run.
@@ -32,7 +33,8 @@ def undefined_names(text: str, kept: list[ast.stmt], in_scope: frozenset[str]) -
     """Only in functions: a name that is missing elsewhere makes the construction fail."""
     statements = [each for each in kept if not isinstance(each, ast.Import | ast.ImportFrom)]
     # As in lfx, annotations are never evaluated.
-    module = compile(ast.Module(statements, []), "", "exec", __future__.annotations.compiler_flag, dont_inherit=True)
+    flags = __future__.annotations.compiler_flag
+    module = compile(ast.Module(statements, []), FILENAME, "exec", flags, dont_inherit=True)
     functions = list(_code_objects(module))
     defined = {*bound_by(kept), *(name for code in functions for name in _operands(code, _STORE_GLOBAL))}
     missing = {name for code in functions for name in _operands(code, _LOAD_GLOBAL)} - defined - in_scope - _ALWAYS

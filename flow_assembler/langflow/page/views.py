@@ -35,13 +35,15 @@ _templates = jinja2.Environment(
 )
 _templates.globals |= {"labels": LABELS, "box_width": picture.BOX_WIDTH, "box_height": picture.BOX_HEIGHT}
 _templates.filters["moment"] = lambda revision: f"{datetime.fromtimestamp(revision // SECOND, UTC):%Y-%m-%d %H:%M} UTC"
+for _name in _templates.list_templates():  # Now, and not in a thread beside Langflow's requests.
+    _templates.get_template(_name)
 
 
 def flows(
-    request: Request, headers: Sequence[Header], verdicts: Verdicts, wanted: Filter, is_superuser: bool
+    request: Request, headers: Sequence[Header], verdicts: Verdicts, wanted: Filter, may_list_others: bool
 ) -> HTMLResponse:
     listing = list_flows(headers, verdicts.by_flow, wanted)
-    values = {"listing": listing, "wanted": wanted, "has_flows": bool(headers), "is_superuser": is_superuser}
+    values = {"listing": listing, "wanted": wanted, "has_flows": bool(headers), "may_list_others": may_list_others}
     return _render(request, "flows.html", HTTPStatus.OK, workers=verdicts.workers, **values)
 
 

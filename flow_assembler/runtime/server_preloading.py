@@ -4,7 +4,6 @@ All of it is optional: a step that fails is done again by the run that needs it,
 """
 
 import ast
-import gc
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -33,7 +32,7 @@ _RUN_MODULES = (
     "langchain_core.tracers.stdout",
 )
 # What a provider's package imports when its first client is made.
-_CLIENT_MODULES = {"langchain_openai": "openai.resources.chat.chat"}
+_CLIENT_MODULES = {"langchain_openai": "openai.resources"}
 
 
 def prepare_runs() -> None:
@@ -43,22 +42,14 @@ def prepare_runs() -> None:
         _try(step)
 
 
-def compile_ahead(text: str, settings: Settings, *, was_run: bool) -> None:
-    source = Source.of(text)
-    _try(partial(_compile, source, settings))
-    # This cache of lfx's keeps whole sources, so it gets none that may never be needed.
-    if was_run or load_catalog(settings).is_shipped(source.sha256):
-        _try(lambda: ParameterHandler._file_input_names_from_code(text))
+def precompile(text: str, settings: Settings) -> None:
+    _try(lambda: _compile(Source.of(text), settings))
+    _try(lambda: ParameterHandler._file_input_names_from_code(text))
 
 
 def import_provider(module: str) -> None:
     for name in filter(None, (module, _CLIENT_MODULES.get(module))):
         _try(partial(import_module, name))
-
-
-def spare_the_collector() -> None:
-    """What is loaded by now stays for good, and walking through it is what makes a full collection a long pause."""
-    gc.freeze()
 
 
 def _try(step: Callable[[], object]) -> None:

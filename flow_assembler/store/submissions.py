@@ -1,6 +1,6 @@
 """What the plugin has submitted for one Langflow's flows, and which of its processes reconciles them.
 
-Only flows in the ledger are ever dropped, so those of other producers and other Langflows are safe.
+Only flows that are recorded here are ever dropped, so those of other producers and other Langflows are safe.
 """
 
 from collections.abc import Mapping, Sequence
@@ -35,9 +35,24 @@ class Standing(NamedTuple):
     may_pass: bool
 
 
-class Ledger:
+class Identity(NamedTuple):
+    """Tells one Langflow from others on the same Redis. A copy has another database, and a namesake other users."""
+
+    database: str  # A digest of its address.
+    users: Sequence[str]  # The ids of the oldest.
+    first_name: str  # For an install that Redis does not know yet.
+
+
+def install_of(settings: Settings, identity: Identity) -> Operation[str]:
+    """An install keeps its name for as long as one of its oldest users is left."""
+    key = langflow_key(settings.prefix, identity.database, "users")
+    names = (yield from ask(("HMGET", key, *identity.users))) if identity.users else []
+    return next((name.decode() for name in names if name), identity.first_name)
+
+
+class Submissions:
     def __init__(self, settings: Settings, install: str) -> None:
-        self._settings = settings
+        self._settings, self._install = settings, install
         self._flows, self._checked, self._leader = (
             langflow_key(settings.prefix, install, name) for name in ("flows", "checked", "leader")
         )
@@ -58,6 +73,14 @@ class Ledger:
         fields = (part for flow_id, record in records.items() for part in (flow_id, record.to_json()))
         keep = ("EXPIRE", self._flows, self._settings.pointer_ttl_seconds)
         yield from send(("MULTI",), ("HSET", self._flows, *fields), keep, ("EXEC",))
+
+    def renew(self, identity: Identity) -> Operation[None]:
+        """Keeps the records, and the way to them from today's oldest users."""
+        if identity.users:
+            users = langflow_key(self._settings.prefix, identity.database, "users")
+            fields = (part for user in identity.users for part in (user, self._install))
+            keep = (("EXPIRE", key, self._settings.pointer_ttl_seconds) for key in (users, self._flows))
+            yield from send(("MULTI",), ("HSET", users, *fields), *keep, ("EXEC",))
 
     def remove(self, flow_id: str) -> Operation[None]:
         yield from ask(("HDEL", self._flows, flow_id))
