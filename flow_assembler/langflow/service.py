@@ -15,6 +15,7 @@ from flow_assembler.langflow.outbox import Outbox
 from flow_assembler.langflow.reconciler import Reconciler
 from flow_assembler.langflow.threads import RouteThreads
 from flow_assembler.langflow.verdicts import Verdicts, read_verdicts
+from flow_assembler.model.base import build_models
 from flow_assembler.settings import Settings
 from flow_assembler.store import status
 
@@ -28,6 +29,7 @@ class Service:
     @asynccontextmanager
     async def lifespan(self, _app: object) -> AsyncIterator[None]:
         """Runs inside Langflow's own, so its database is there. What it wrote before, the first pass finds."""
+        build_models()  # Pydantic parses Python while it builds one, which our threads must not.
         if self._has_quick_builds:
             from flow_assembler.langflow.preloading import preload  # It imports private parts of lfx.
 

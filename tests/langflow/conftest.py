@@ -8,6 +8,7 @@ import pytest
 from tests.harness.langflow import Langflow
 from tests.harness.model_server import ModelServer
 from tests.harness.servers import LightWorker, RedisServer
+from tests.harness.thread_spies import SPIES
 
 
 @pytest.fixture(scope="session")
@@ -29,12 +30,23 @@ def model_server():
 
 
 @pytest.fixture(scope="session")
-def langflow(langflow_redis, langflow_worker, model_server, tmp_path_factory):
+def hazards(tmp_path_factory):
+    """A file with a line for each time that the plugin's threads have parsed, imported or swapped warnings' filters."""
+    (report := tmp_path_factory.mktemp("hazards") / "report").touch()
+    yield report
+    assert report.read_text() == ""
+
+
+@pytest.fixture(scope="session")
+def langflow(langflow_redis, langflow_worker, model_server, hazards, tmp_path_factory):
     folder = tmp_path_factory.mktemp("langflow")
     # Langflow takes seconds to draw each pretty traceback.
     variables = model_server.variables | {"LANGFLOW_PRETTY_LOGS": "false", "LANGFLOW_LOG_LEVEL": "WARNING"}
     options = {"variables": variables, "frontend": True, "plugin_retry_seconds": 1}
-    with Langflow(folder, langflow_redis.url, **options) as langflow:
+    with (
+        Langflow(folder, langflow_redis.url, **options) as langflow,
+        langflow.patched(SPIES.format(report=str(hazards))),
+    ):
         yield langflow
 
 

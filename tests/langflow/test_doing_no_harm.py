@@ -10,27 +10,6 @@ from tests.harness.model_server import starter_with_model
 from tests.harness.processes import eventually
 from tests.support.builder import CODE, chain, edge, field, flow, node, running
 
-SPIES = """
-import ast, sys, threading, warnings
-
-def note(what):
-    if (thread := threading.current_thread().name).startswith("flow-assembler"):
-        with open({report!r}, "a") as report:
-            print(thread, what, file=report)
-
-def spy_on(owner, name):
-    real = getattr(owner, name)
-    patch(owner, name, lambda *arguments, **options: note(name) or real(*arguments, **options))
-
-class Finder:
-    def find_spec(self, name, *_):
-        note("imports " + name)
-
-spy_on(ast, "parse")
-spy_on(warnings.catch_warnings, "__enter__")
-patch(sys, "meta_path", [Finder(), *sys.meta_path])
-"""
-
 FULL_TENANT = """
 from flow_assembler import RedisFullError
 from flow_assembler.store import jobs
@@ -49,27 +28,25 @@ def fresh():
     return chain(1, code=CODE + f"# {uuid.uuid4()}")
 
 
-def test_our_threads_neither_parse_nor_import_nor_swap_the_warnings_filters(langflow, author, tmp_path):
-    (report := tmp_path / "report").touch()
-    with langflow.patched(SPIES.format(report=str(report))):
-        flow_ids = [
-            author.create(each | {"name": uuid.uuid4().hex}) for each in (fresh(), starter_with_model("Simple Agent"))
+def test_our_threads_neither_parse_nor_import_nor_swap_the_warnings_filters(langflow, author, hazards):
+    flow_ids = [
+        author.create(each | {"name": uuid.uuid4().hex}) for each in (fresh(), starter_with_model("Simple Agent"))
+    ]
+    for flow_id in flow_ids:
+        author.verdict(flow_id)
+    with langflow.configured(custom_component_admin_only=True):
+        nodes = [
+            node("Own-a", code=CODE + f"# {uuid.uuid4()}", fields={"more": field("[1]", "code")}),
+            node("Own-b"),
         ]
-        for flow_id in flow_ids:
-            author.verdict(flow_id)
-        with langflow.configured(custom_component_admin_only=True):
-            nodes = [
-                node("Own-a", code=CODE + f"# {uuid.uuid4()}", fields={"more": field("[1]", "code")}),
-                node("Own-b"),
-            ]
-            flow_ids.append(
-                author.create(flow(nodes, [edge("Own-a", "Own-b"), edge("Own-b", "Own-a"), edge("Own-a", "Gone-a")]))
-            )
-            assert "unknown-vertex" in {found["code"] for found in author.verdict(flow_ids[-1])["diagnostics"]}
-            for path in ("", *(f"flows/{flow_id}/page" for flow_id in flow_ids)):
-                author.http.get(f"flow-assembler/{path}").raise_for_status()
-        author.call("DELETE", "flows/", flow_ids)
-    assert report.read_text() == ""
+        flow_ids.append(
+            author.create(flow(nodes, [edge("Own-a", "Own-b"), edge("Own-b", "Own-a"), edge("Own-a", "Gone-a")]))
+        )
+        assert "unknown-vertex" in {found["code"] for found in author.verdict(flow_ids[-1])["diagnostics"]}
+        for path in ("", *(f"flows/{flow_id}/page" for flow_id in flow_ids)):
+            author.http.get(f"flow-assembler/{path}").raise_for_status()
+    author.call("DELETE", "flows/", flow_ids)
+    assert hazards.read_text() == ""
 
 
 def test_refused_flows_are_checked_by_a_new_process_once_the_last_has_died(langflow, author):
