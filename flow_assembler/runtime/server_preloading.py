@@ -31,8 +31,8 @@ _RUN_MODULES = (
     "langchain_core.tracers.context",
     "langchain_core.tracers.stdout",
 )
-# What a provider's package imports when its first client is made.
-_CLIENT_MODULES = {"langchain_openai": "openai.resources"}
+# What a provider's package imports when its first client is made, in the same order, or the two could deadlock.
+_CLIENT_MODULES = {"langchain_openai": ("openai.resources", "openai.resources.chat", "openai.resources.chat.chat")}
 
 
 def prepare_runs() -> None:
@@ -48,7 +48,7 @@ def precompile(text: str, settings: Settings) -> None:
 
 
 def import_provider(module: str) -> None:
-    for name in filter(None, (module, _CLIENT_MODULES.get(module))):
+    for name in (module, *_CLIENT_MODULES.get(module, ())):
         _try(partial(import_module, name))
 
 

@@ -12,7 +12,7 @@ from flow_assembler import Client, Settings, flow_hash
 from flow_assembler.store import address, cache, dead_letters
 from flow_assembler.store.connections import Connection
 from flow_assembler.store.keys import TenantKeys, split_ref
-from flow_assembler.store.ledger import Ledger
+from flow_assembler.store.submissions import Submissions
 from tests.harness.processes import eventually
 from tests.harness.servers import PREFIX, Worker
 from tests.promises.releases import COMMITS, RECORDED, differences
@@ -188,7 +188,7 @@ def test_a_dead_letter_is_replayed_and_its_group_goes_on(client, readings):
 @WITH_HISTORY
 def test_the_plugins_records_are_read_whole(client, readings):
     with closing(Connection(client.settings)) as connection:
-        records = connection.run(Ledger(client.settings, "install").read_all())
+        records = connection.run(Submissions(client.settings, "install").read_all())
     assert records.keys() == readings["plugin"].keys()
     for flow_id, recorded in readings["plugin"].items():
         assert recorded.items() <= vars(records[flow_id]).items()
