@@ -23,7 +23,8 @@ STORE = "from lfx.base.vectorstores.vector_store_connection_decorator import vec
 
 
 def source(answer="1", before="", body="", after="", *, bases="Component", returns="str"):
-    return f"""{before}
+    return f"""from lfx.custom import Component
+{before}
 class Mine({bases}):
     outputs = [Output(name="out", method="answer")]
     def answer(self) -> {returns}:
@@ -81,10 +82,10 @@ SHAPES = {
     "two classes of one name": [source("1") + source("2")],
     "a base of its own": [BASE.format("") + source(bases="BaseComponent, Component")],
     "a base that is bound again": [
-        BASE.format("") + "Kept = BaseComponent\nBaseComponent = 1" + source(bases="Kept, Component")
+        BASE.format("") + "Kept = BaseComponent\nBaseComponent = 1\n" + source(bases="Kept, Component")
     ],
     "a base that is swapped": [
-        BASE.format("") + "class Other: ...\nBaseComponent = Other" + source(bases="BaseComponent, Component")
+        BASE.format("") + "class Other: ...\nBaseComponent = Other\n" + source(bases="BaseComponent, Component")
     ],
     "a generic base": [
         "import typing\n" + BASE.format("typing.Generic[typing.AnyStr]") + source(bases="BaseComponent, Component")
@@ -108,6 +109,27 @@ SHAPES = {
     "an error of the compiler's": [source(body="return 1")],
     "an undefined name": [source(body="x = undefined")],
 }  # fmt: skip
+# Those with a source that fails in lfx. Without this, a slip that failed every shape on both sides would go unnoticed.
+FAILING = {
+    "a module of a later source",
+    "a module of a failed source",
+    "a function of an earlier source",
+    "a star",
+    "a missing package",
+    "a guarded import",
+    "an unknown future import",
+    "a byte order mark",
+    "a body that fails the second time",
+    "a top level that counts and fails",
+    "a decorator that swaps the class",
+    "an active return type",
+    "a model that refuses",
+    "a shadowed store decorator",
+    "no component",
+    "a syntax error",
+    "an error of the compiler's",
+    "an undefined name",
+}
 
 
 @contextmanager
@@ -153,7 +175,9 @@ def observed(load, sources, describe):
 )
 def test_a_source_gives_what_it_gives_in_lfx(shape, load, describe):
     """The plugin gives lfx's very errors. `restore` has its own."""
-    assert observed(load, SHAPES[shape], describe) == observed(stock, SHAPES[shape], describe)
+    theirs = observed(stock, SHAPES[shape], describe)
+    assert all(isinstance(each, tuple) for each in theirs[:-1]) == (shape not in FAILING), theirs
+    assert observed(load, SHAPES[shape], describe) == theirs
 
 
 def test_a_flow_that_borrows_a_module_is_warned_of_and_runs():

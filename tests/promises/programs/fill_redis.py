@@ -10,9 +10,9 @@ from contextlib import closing
 from pathlib import Path
 
 from flow_assembler import Client, flow_hash
-from flow_assembler.store import fetches, warm_sources
+from flow_assembler.store import fetches
 from flow_assembler.store.connections import Connection
-from flow_assembler.store.ledger import Ledger, Record
+from flow_assembler.store.submissions import Record, Submissions
 
 FLOWS = {path.stem: path.read_bytes() for path in sorted(Path("examples/flows").glob("*.json"))}
 TENANTS = (None, "équipe a:1")
@@ -105,9 +105,8 @@ def plugin(client):
         "blank": Record(tenant=TEAM, revision=3, is_blank=True),
     }
     with closing(Connection(settings)) as connection:
-        connection.run(Ledger(settings, "install").write(records))
+        connection.run(Submissions(settings, "install").write(records))
         connection.run(fetches.remember(settings, TEAM, "drafted", 2, latest.flow_hash))
-        connection.run(warm_sources.record_use(settings, client.get(latest.flow_hash, tenant=TEAM).graph.sources))
     return {flow_id: as_json(record) for flow_id, record in records.items()}
 
 
