@@ -53,7 +53,7 @@ class Children:
     def end_orphans(self) -> None:
         """Whatever a component started falls to this process once its parent is dead, even if it left the group."""
         known = {pid for pid, _ in self._living.values()}
-        while others := _own_children() - known:
+        while others := {process.pid for process in psutil.Process().children()} - known:
             for pid in others:
                 with suppress(OSError):
                     if _is_fork_server(pid):
@@ -76,9 +76,3 @@ def _is_fork_server(pid: int) -> bool:
     with suppress(ProcessLookupError):  # macOS tells nothing of a process that has ended.
         return os.getsid(pid) == os.getsid(0)
     return True
-
-
-def _own_children() -> set[int]:
-    with suppress(OSError):  # Far cheaper than psutil's walk over every process.
-        return set(map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()))
-    return {process.pid for process in psutil.Process().children()}

@@ -1,8 +1,7 @@
 """A child's own temporary folder: what it holds, and its removal. A flow chose the contents, so nothing recurses."""
 
 import os
-import stat
-import uuid
+import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -50,25 +49,8 @@ def overfull(settings: Settings) -> DiagnosticDraft:
 
 
 def remove(folder: Path) -> None:
-    """Once nothing writes there. Each folder in it is emptied into the top one, so no depth is too great."""
-    with suppress(OSError):
-        while _opened_up(folder) and (entries := list(folder.iterdir())):
-            for entry in entries:
-                if _opened_up(entry):
-                    for inner in list(entry.iterdir()):
-                        _opened_up(inner)
-                        inner.rename(folder / uuid.uuid4().hex)
-                    entry.rmdir()
-                else:
-                    entry.unlink()
-        folder.rmdir()
-
-
-def _opened_up(path: Path) -> bool:
-    """Whether it is a folder, and no link to one."""
-    if is_folder := stat.S_ISDIR(path.lstat().st_mode):
-        path.chmod(0o700)
-    return is_folder
+    """Before Python 3.13, `shutil.rmtree` recurses."""
+    subprocess.run(["rm", "-rf", "--", folder], stderr=subprocess.DEVNULL, check=False)
 
 
 def _walk(folder: str) -> Iterator[tuple[str, os.stat_result]]:
