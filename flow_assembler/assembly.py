@@ -33,6 +33,12 @@ _NO_CODE = DiagnosticDraft(
     hint="Replace it with a current component in Langflow.",
     field="code",
 )
+_BORROWING = DiagnosticDraft(
+    code="not-constructed",
+    cause="was not checked, since it loads only with a module that an earlier component has imported",
+    hint="Import the module in its own code.",
+    field="code",
+)
 
 
 def assemble(flow: Flow, *, instantiate: bool = True, settings: Settings | None = None) -> Outcome:
@@ -104,6 +110,8 @@ def _report_constructions(flow: InspectedFlow, trial: Graph, report: Report) -> 
     for tried in trial.vertices:
         vertex = flow.vertices[tried.id]
         for draft in flow.constructions.get(tried.id, nothing).diagnostics if vertex.source else [_NO_CODE]:
+            if draft.cause.startswith("raised NameError") and flow.borrowed_at(vertex, draft.line):
+                draft = _BORROWING
             cause, hint = hide(draft.cause, draft.hint, vertex.source.text if vertex.source else "")
             cause = shorten(cause, _LONGEST_CAUSE).rstrip(".")
             if draft.code in _MENDED_BY_UPDATE and flow.is_stock(vertex) and is_outdated(flow, vertex):

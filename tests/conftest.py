@@ -22,6 +22,7 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith(("LANGFLOW_", "FLOW_ASSEMBLER_"))]:
         del os.environ[name]
     os.environ["DO_NOT_TRACK"] = "true"
+    os.environ["PYTHON_DOTENV_DISABLED"] = "1"  # A clone may hold Compose's .env.
     # uv installs no bytecode, and without it each process that a test starts would compile lfx anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False

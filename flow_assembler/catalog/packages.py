@@ -54,12 +54,6 @@ def provider_module(provider: str, *, embeds: bool) -> str | None:
     return (_EMBEDDING_MODULES if embeds else _LANGUAGE_MODULES).get(provider)
 
 
-def provider_modules_among(packages: Collection[str]) -> set[str]:
-    """The modules that lfx itself imports for model providers, as far as these packages supply them."""
-    modules = {*_LANGUAGE_MODULES.values(), *_EMBEDDING_MODULES.values()}
-    return {module for module in modules if module.replace("_", "-") in packages}
-
-
 def is_namespace(module: str) -> bool:
     return module in _NAMESPACES
 

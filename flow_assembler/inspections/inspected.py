@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from flow_assembler.catalog.components import InstalledCatalog, load_catalog
@@ -58,6 +59,12 @@ class InspectedFlow:
         entry = None if vertex.node.component.get("edited") else self.catalog.entry_of(vertex.node.saved_type)
         is_unedited = entry and entry.name != BLANK_TYPE and f"class {entry.class_name}(" in vertex.source.text
         return self.catalog.is_shipped(vertex.source.sha256) or bool(is_unedited)
+
+    def borrowed_at(self, vertex: VertexDraft, line: int | None) -> str | None:
+        """A module that this line uses, and that only an earlier component imports. In lfx it stays in scope."""
+        names = [each.name for each in self.facts(vertex).undefined if each.line == line and each.name.islower()]
+        earlier = takewhile(lambda each: each is not vertex, self.vertices.values()) if names else ()
+        return next((name for each in earlier for name in names if name in self.facts(each).imported), None)
 
     def has_error_at(self, vertex: VertexDraft, line: int) -> bool:
         construction = self.constructions.get(vertex.node.id)

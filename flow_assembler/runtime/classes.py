@@ -13,10 +13,7 @@ from lfx.custom import annotation_validation, validate
 
 from flow_assembler.catalog.installation import lfx_globals
 from flow_assembler.model.source import Source
-from flow_assembler.runtime import (
-    class_code,  # noqa: F401  Installs its shortcut.
-    run_scope,
-)
+from flow_assembler.runtime import class_code  # noqa: F401  Installs its shortcut.
 from flow_assembler.runtime.compiler import Compiled, Import, compile_source
 from flow_assembler.runtime.imports import default_names, run_imports
 from flow_assembler.runtime.releases import storage_replacement
@@ -27,10 +24,10 @@ _OWN_NAMES = lfx_globals("custom/validate.py")
 _LFX_GLOBALS = {name: value for name, value in vars(validate).items() if name in _OWN_NAMES or name.startswith("__")}
 
 
-def build_class(source: Source, preferred_name: str | None) -> type:
+def build_class(source: Source, preferred_name: str | None, *, for_run: bool = False) -> type:
     if installed := installed_replacement(source):
         return _private_subclass(installed)
-    return define_class(compile_source(source), preferred_name, for_run=run_scope._own_services.get() is not None)
+    return define_class(compile_source(source), preferred_name, for_run=for_run)
 
 
 def define_class(compiled: Compiled, preferred_name: str | None, *, for_run: bool) -> type:

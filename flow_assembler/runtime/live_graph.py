@@ -45,7 +45,7 @@ class _OurVertex(Vertex):
         source = Source.of(params.pop("code"))
         self.graph.admit(self, source)
         with quick_copies(), self.graph.in_scope():
-            component = build_class(source, preferred_class_name(self))(
+            component = build_class(source, preferred_class_name(self), for_run=self.graph.is_for_run)(
                 _user_id=self.graph.component_user(user_id),
                 _parameters=params,
                 _vertex=self,
@@ -114,6 +114,7 @@ class AssembledCycleEdge(AssembledEdge, CycleEdge): ...
 class LiveGraph(LfxGraph):
     """Subclasses say where a vertex's parameters come from, and which source may run."""
 
+    is_for_run = False
     _indexed: tuple[list[Edge], int, dict[str, list[Edge]]] | None = None
 
     def load(self, serialized: bytes, sources: Mapping[str, str] | None = None) -> Self:

@@ -86,6 +86,7 @@ def restore(
 class RunnableGraph(LiveGraph):
     """Lets lfx bind the parameters: that applies its file checks, and its loops edit the templates as they run."""
 
+    is_for_run = True
     _scope: RunScope | None = None
 
     def adopt(self, scope: RunScope) -> None:

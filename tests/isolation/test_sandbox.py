@@ -246,6 +246,8 @@ os.write(ends[1], b'x')""",
 
 @pytest.mark.parametrize("name", SIGNALS)
 def test_no_other_process_is_signalled(name, confined, slot, outside):
+    if "pidfd" in SIGNALS[name] and not hasattr(os, "pidfd_open"):
+        pytest.skip("This build of Python has no pidfd_open.")
     pid, _ = outside.bystander()
 
     def pending():

@@ -210,3 +210,11 @@ def test_reading_a_source_neither_warns_nor_swaps_the_filters_of_other_threads(m
         assert assemble(saved, instantiate=False).status == "assembled"
         assert classes.build_class(Source.of(code), None).doubtful == ("\\d", True)
     assert not shown
+
+
+def test_a_class_that_loads_only_with_an_earlier_components_module_is_warned_of_and_restored():
+    lending, borrowing = node("Lend-1", code=f"import wave\n{CODE}"), node("Borrow-1", code=running("kind = wave.Error"))
+    outcome = assemble(flow([lending, borrowing]))
+    assert (outcome.runnable, codes(outcome)) == (True, ["not-constructed", "undefined-name"])
+    assert restore(outcome.graph).get_vertex("Borrow-1").custom_component.kind.__module__ == "wave"
+    assert assemble(flow([borrowing, lending])).status == "rejected"
