@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from flow_assembler.model.job_summary import JobSummary
     from flow_assembler.model.outcomes import Event, Outcome
     from flow_assembler.model.summary import FlowSummary
-    from flow_assembler.runtime.restore import restore
+    from flow_assembler.runtime.running.restore import restore
     from flow_assembler.settings import Settings
 
 __all__ = [
@@ -99,7 +99,7 @@ _MODULES = {
     "Outcome": "model.outcomes",
     "JobSummary": "model.job_summary",
     "FlowSummary": "model.summary",
-    "restore": "runtime.restore",
+    "restore": "runtime.running.restore",
     "Settings": "settings",
 }
 

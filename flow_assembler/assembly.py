@@ -87,7 +87,7 @@ def vertices_with_code(graph: Graph) -> list[str]:
 
 def _in_this_process(settings: Settings) -> Instantiator:
     def instantiate(graph: Graph) -> dict[str, Construction]:
-        from flow_assembler.runtime.construction import TrialGraph, construct  # Imports lfx.
+        from flow_assembler.runtime.construction.trial import TrialGraph, construct  # Imports lfx.
         from flow_assembler.runtime.live_graph import set_sources_aside
 
         vertex_ids = vertices_with_code(graph)

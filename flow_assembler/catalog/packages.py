@@ -1,7 +1,7 @@
 """Which package supplies a module or a model provider, and whether it is installed. Nothing here imports one."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from importlib import metadata
 from importlib.util import find_spec

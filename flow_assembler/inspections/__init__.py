@@ -2,7 +2,7 @@
 
 An inspection is one module with a function `inspect(flow)`, which calls `flow.report` for what it finds. It sees
 rejected flows too, as far as they could be read, and any JSON may stand in a field. The inspections that need a live
-component are in `runtime/inspections`.
+component are in `runtime/construction/inspections`.
 """
 
 from flow_assembler.inspections import (

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from flow_assembler.runtime.compiler import FILENAME
+from flow_assembler.runtime.loading.compiler import FILENAME
 
 Kind = Literal["variable", "connection", "read", "write", "program", "signal"]
 

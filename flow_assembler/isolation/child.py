@@ -22,8 +22,8 @@ from flow_assembler.isolation.fork_server import SPOILT
 from flow_assembler.isolation.leftovers import Leftovers
 from flow_assembler.model.base import to_json
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.construction import TrialGraph, construct
-from flow_assembler.runtime.tampering import Baseline
+from flow_assembler.runtime.construction.tampering import Baseline
+from flow_assembler.runtime.construction.trial import TrialGraph, construct
 from flow_assembler.settings import Settings
 
 PR_SET_PDEATHSIG = 1

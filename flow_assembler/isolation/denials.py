@@ -10,7 +10,7 @@ from flow_assembler.isolation import temporary_folder
 from flow_assembler.isolation.attempts import Attempt, Attempts
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import quote
-from flow_assembler.runtime.faults import describe, explain_all, linked_errors
+from flow_assembler.runtime.construction.faults import describe, explain_all, linked_errors
 from flow_assembler.settings import Settings, env_name
 
 _MOVE = "Langflow may well load it. To have it checked, move that into an output's method."

@@ -33,8 +33,8 @@ from flow_assembler.isolation.children import Children
 from flow_assembler.isolation.clock import AwakeClock
 from flow_assembler.isolation.fork_server import FORK, READY, ask_to_precompile
 from flow_assembler.isolation.process_state import ProcessState
-from flow_assembler.runtime.preloading import Preloader
-from flow_assembler.runtime.tampering import Baseline
+from flow_assembler.runtime.construction.preloading import Preloader
+from flow_assembler.runtime.construction.tampering import Baseline
 from flow_assembler.settings import Settings, env_name
 
 _LONGEST_PRECOMPILE_SECONDS = 120

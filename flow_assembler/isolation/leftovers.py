@@ -17,7 +17,7 @@ from flow_assembler.isolation import temporary_folder
 from flow_assembler.isolation.process_state import ProcessState
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.tampering import Baseline
+from flow_assembler.runtime.construction.tampering import Baseline
 from flow_assembler.settings import Settings
 
 _THREAD_GRACE_SECONDS = 0.1

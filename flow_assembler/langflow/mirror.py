@@ -13,7 +13,7 @@ from flow_assembler.langflow.refusals import Screen
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome, Reason
-from flow_assembler.runtime import server_policy
+from flow_assembler.runtime.in_langflow import server_policy
 from flow_assembler.settings import Settings
 from flow_assembler.store import jobs, removal
 from flow_assembler.store.connections import Connection

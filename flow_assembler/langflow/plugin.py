@@ -5,8 +5,8 @@ from typing import Any
 
 from flow_assembler.langflow.log import cause_of, log
 from flow_assembler.model.errors import FlowAssemblerError
+from flow_assembler.runtime.in_langflow.shield import shield_our_variables
 from flow_assembler.runtime.releases import installed_release
-from flow_assembler.runtime.shield import shield_our_variables
 from flow_assembler.settings import env_name, load_settings
 from flow_assembler.store.connections import Connection
 
@@ -31,7 +31,7 @@ def register(app: Any) -> None:
 
 def _install_quick_builds() -> bool:
     try:
-        from flow_assembler.runtime import quick_builds
+        from flow_assembler.runtime.in_langflow import quick_builds
 
         quick_builds.install()
     except Exception as error:  # In an lfx that we do not know, even the import may fail.

@@ -13,7 +13,7 @@ from flow_assembler.langflow import database
 from flow_assembler.langflow.canvas import CanvasNode, nodes_of
 from flow_assembler.langflow.log import cause_of, log
 from flow_assembler.model.errors import FlowError
-from flow_assembler.runtime import server_preloading
+from flow_assembler.runtime.in_langflow import server_preloading
 from flow_assembler.settings import Settings
 from flow_assembler.store.operations import Deadline
 

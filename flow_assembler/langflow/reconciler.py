@@ -20,7 +20,7 @@ from flow_assembler.model.errors import (
     UnknownJobError,
     WaitTimeoutError,
 )
-from flow_assembler.runtime.server_policy import rules_for
+from flow_assembler.runtime.in_langflow.server_policy import rules_for
 from flow_assembler.settings import MIB
 from flow_assembler.store import jobs, status
 from flow_assembler.store.operations import Deadline

@@ -12,7 +12,7 @@ from flow_assembler.model.diagnostics import Diagnostic, Report, diagnose, label
 from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.pipeline.groups import expand_groups
-from flow_assembler.runtime.server_policy import BuildRefusedError, Rules, load_registry, permitted
+from flow_assembler.runtime.in_langflow.server_policy import BuildRefusedError, Rules, load_registry, permitted
 from flow_assembler.settings import Settings
 
 _MOST_EXPLAINED = 100

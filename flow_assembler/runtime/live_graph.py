@@ -16,8 +16,8 @@ from flow_assembler.model.base import to_json
 from flow_assembler.model.diagnostics import label
 from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.classes import build_class
-from flow_assembler.runtime.copying import quick_copies
+from flow_assembler.runtime.loading.classes import build_class
+from flow_assembler.runtime.loading.copying import quick_copies
 from flow_assembler.runtime.releases import graph_class, preferred_class_name
 from flow_assembler.settings import MIB
 

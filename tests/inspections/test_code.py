@@ -3,8 +3,8 @@ import pytest
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.inspections.code import read_source
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.classes import _LFX_GLOBALS
-from flow_assembler.runtime.imports import default_names
+from flow_assembler.runtime.loading.classes import _LFX_GLOBALS
+from flow_assembler.runtime.loading.imports import default_names
 from flow_assembler.runtime.releases import installed_release
 from flow_assembler.settings import Settings
 from tests.inspections.proof import judged

@@ -18,7 +18,8 @@ from lfx.custom.eval import eval_custom_component_code as stock
 from lfx.interface.initialize import loading
 from flow_assembler.langflow import plugin
 from flow_assembler.model.source import Source
-from flow_assembler.runtime import compiler, quick_builds
+from flow_assembler.runtime.loading import compiler
+from flow_assembler.runtime.in_langflow import quick_builds
 """
 
 

@@ -11,7 +11,7 @@ import pytest
 from lfx.utils import ssrf_httpx
 from lfx.utils.ssrf_transport import SSRFProtectedSyncTransport
 
-from flow_assembler.runtime import trust_store
+from flow_assembler.runtime.in_langflow import trust_store
 from tests.harness.model_server import HOST
 
 NAME = "model.test"

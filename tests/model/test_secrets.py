@@ -2,7 +2,7 @@ import pytest
 
 from flow_assembler.model.errors import RestoreError
 from flow_assembler.model.redaction import redact
-from flow_assembler.runtime.restore import restore
+from flow_assembler.runtime.running.restore import restore
 from tests.support.builder import codes, field, group, node, proxied, running
 from tests.support.shortcuts import built, structure
 

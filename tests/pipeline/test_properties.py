@@ -12,7 +12,7 @@ from flow_assembler.assembly import assemble
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.errors import RestoreError
 from flow_assembler.model.outcomes import Outcome
-from flow_assembler.runtime.restore import restore
+from flow_assembler.runtime.running.restore import restore
 from tests.harness import commands
 from tests.support.builder import codes, edge, field, flow, group, loop_back, node, proxied
 from tests.support.installed import starter_flows

@@ -10,8 +10,8 @@ from flow_assembler.assembly import assemble, assemble_with
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.isolation.isolator import Isolator
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.classes import build_class
-from flow_assembler.runtime.copying import quick_copies
+from flow_assembler.runtime.loading.classes import build_class
+from flow_assembler.runtime.loading.copying import quick_copies
 from flow_assembler.settings import Settings
 from tests.support.builder import CODE, FIRST_FREE_LINE, chain, codes, edge, field, group, node, output, running
 from tests.support.installed import shipped_node

@@ -7,7 +7,7 @@ from lfx.components.input_output import ChatInput
 from lfx.components.models_and_agents.agent import AgentComponent
 from lfx.io import DictInput
 
-from flow_assembler.runtime.copying import copy_mostly_json, quick_copies
+from flow_assembler.runtime.loading.copying import copy_mostly_json, quick_copies
 
 
 def test_it_equals_pydantics_copy_and_shares_nothing_that_can_change():

@@ -12,9 +12,8 @@ from lfx.custom.eval import eval_custom_component_code as stock
 from flow_assembler import assemble, restore
 from flow_assembler.inspections.code import read_source
 from flow_assembler.model.source import Source
-from flow_assembler.runtime import classes, quick_builds
-from flow_assembler.runtime.run_scope import RunScope
-from flow_assembler.settings import Settings
+from flow_assembler.runtime.in_langflow import quick_builds
+from flow_assembler.runtime.loading import classes
 from tests.support.builder import CODE, chain, codes, edge, field, flow, node, running
 from tests.support.chats import ending_in_chat, run
 from tests.support.oracle import lfx_graph
@@ -149,8 +148,7 @@ def new_process():
 
 
 def as_in_restore(code):
-    with RunScope(Settings()).entered():
-        return classes.build_class(Source.of(code), None)
+    return classes.build_class(Source.of(code), None, for_run=True)
 
 
 def observed(load, sources, describe):
@@ -213,7 +211,10 @@ def test_reading_a_source_neither_warns_nor_swaps_the_filters_of_other_threads(m
 
 
 def test_a_class_that_loads_only_with_an_earlier_components_module_is_warned_of_and_restored():
-    lending, borrowing = node("Lend-1", code=f"import wave\n{CODE}"), node("Borrow-1", code=running("kind = wave.Error"))
+    lending, borrowing = (
+        node("Lend-1", code=f"import wave\n{CODE}"),
+        node("Borrow-1", code=running("kind = wave.Error")),
+    )
     outcome = assemble(flow([lending, borrowing]))
     assert (outcome.runnable, codes(outcome)) == (True, ["not-constructed", "undefined-name"])
     assert restore(outcome.graph).get_vertex("Borrow-1").custom_component.kind.__module__ == "wave"

@@ -7,7 +7,7 @@ from lfx.utils.file_path_security import LocalFileAccessError
 from flow_assembler.assembly import assemble
 from flow_assembler.model.errors import ArgumentError, RestoreError
 from flow_assembler.model.graph import Graph
-from flow_assembler.runtime.restore import restore
+from flow_assembler.runtime.running.restore import restore
 from flow_assembler.settings import Settings
 from tests.support.builder import (
     CODE,

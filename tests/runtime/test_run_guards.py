@@ -257,7 +257,7 @@ def test_lfx_alone_refuses_a_checkpoint_and_says_how_to_resume_it():
 import sys
 from lfx.graph import Graph
 from lfx.graph.checkpoint.schema import GraphCheckpoint
-assert "flow_assembler.runtime.resuming" not in sys.modules
+assert "flow_assembler.runtime.running.resuming" not in sys.modules
 try:
     Graph.resume_from_checkpoint(GraphCheckpoint.model_validate_json(input()))
 except ValueError as error:

@@ -11,8 +11,8 @@ from lfx.graph.vertex import param_handler, vertex_types
 from lfx.graph.vertex.base import Vertex
 from pydantic import BaseModel, SecretStr
 
-from flow_assembler.runtime.construction import TrialGraph
-from flow_assembler.runtime.restore import restore
+from flow_assembler.runtime.construction.trial import TrialGraph
+from flow_assembler.runtime.running.restore import restore
 from flow_assembler.runtime.storage import FolderStorage
 
 _KINDS = {

@@ -7,7 +7,7 @@ import pytest
 from flow_assembler import assemble
 from flow_assembler.assembly import vertices_with_code
 from flow_assembler.pipeline.parts import cut
-from flow_assembler.runtime.construction import TrialGraph, construct
+from flow_assembler.runtime.construction.trial import TrialGraph, construct
 from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import CODE, chain, codes, edge, flow, node, running, template_of

@@ -26,7 +26,7 @@ _PREFIX = "preloaded-"
 _MODULES = {
     LFX: ["lfx.custom", "lfx.graph", "lfx.io", "pydantic_settings", "psutil", "redis"],
     LIBRARIES: [
-        *("flow_assembler.assembly", "flow_assembler.client.asynchronous", "flow_assembler.runtime.restore"),
+        *("flow_assembler.assembly", "flow_assembler.client.asynchronous", "flow_assembler.runtime.running.restore"),
         *("psutil", "pathspec", "typer", "rich.console", "rich.progress", "rich.table"),
         *("celery.apps.worker", "celery.bin.celery", "celery.concurrency.prefork", "kombu.transport.redis"),
     ],

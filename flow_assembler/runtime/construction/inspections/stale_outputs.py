@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import quote, suggest
-from flow_assembler.runtime.inspections.live import LiveComponent
+from flow_assembler.runtime.construction.inspections.live import LiveComponent
 
 
 def inspect(live: LiveComponent) -> Iterator[DiagnosticDraft]:

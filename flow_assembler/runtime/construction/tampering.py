@@ -22,8 +22,8 @@ from lfx.schema.message import Message
 
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.assignments import Target, targets_of
-from flow_assembler.runtime.imports import default_names
+from flow_assembler.runtime.construction.assignments import Target, targets_of
+from flow_assembler.runtime.loading.imports import default_names
 
 _CLASSES = (*Component.__mro__[:-1], Vertex, Data, Message, lfx.io.Output)
 _MODULES = (builtins, lfx.custom, lfx.io)

@@ -8,7 +8,7 @@ from lfx.base.tools import component_tool
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import listing, quote
 from flow_assembler.pipeline.nodes import TOOL_OUTPUT
-from flow_assembler.runtime.inspections.live import LiveComponent
+from flow_assembler.runtime.construction.inspections.live import LiveComponent
 
 _FIELD = "tools_metadata"
 # A tool is named for its class if its method has one of these names.

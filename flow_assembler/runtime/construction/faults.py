@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from flow_assembler.catalog.packages import distribution_of, is_namespace
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import quote, shorten
-from flow_assembler.runtime.compiler import FILENAME, NoComponentClassError
-from flow_assembler.runtime.imports import ImportFailedError, NameGoneError, failures
+from flow_assembler.runtime.loading.compiler import FILENAME, NoComponentClassError
+from flow_assembler.runtime.loading.imports import ImportFailedError, NameGoneError, failures
 from flow_assembler.settings import env_name
 
 _LONGEST_CAUSE = 5_000

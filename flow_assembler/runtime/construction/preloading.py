@@ -6,10 +6,10 @@ from importlib import import_module
 
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.assignments import targets_of
-from flow_assembler.runtime.classes import installed_replacement, prepare
-from flow_assembler.runtime.compiler import compile_source
-from flow_assembler.runtime.first_use import construct_sample
+from flow_assembler.runtime.construction.assignments import targets_of
+from flow_assembler.runtime.construction.first_use import construct_sample
+from flow_assembler.runtime.loading.classes import installed_replacement, prepare
+from flow_assembler.runtime.loading.compiler import compile_source
 from flow_assembler.settings import Settings, env_name
 
 _RUNTIME_PACKAGES = ("lfx.", "langflow.", "langchain.", "langchain_core.", "langchain_classic.")

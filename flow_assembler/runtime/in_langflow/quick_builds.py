@@ -19,11 +19,11 @@ from lfx.interface.initialize import loading
 
 from flow_assembler.model.errors import UnsupportedLfxError
 from flow_assembler.model.source import Source
-from flow_assembler.runtime import trust_store
-from flow_assembler.runtime.classes import define_class, installed_replacement
-from flow_assembler.runtime.compiler import LFX_ORIGIN, compile_source
-from flow_assembler.runtime.copying import copy_mostly_json, copy_quickly_from_now_on
-from flow_assembler.runtime.imports import ImportFailedError
+from flow_assembler.runtime.in_langflow import trust_store
+from flow_assembler.runtime.loading.classes import define_class, installed_replacement
+from flow_assembler.runtime.loading.compiler import LFX_ORIGIN, compile_source
+from flow_assembler.runtime.loading.copying import copy_mostly_json, copy_quickly_from_now_on
+from flow_assembler.runtime.loading.imports import ImportFailedError
 from flow_assembler.runtime.releases import KNOWN_LOADERS
 
 _LONGEST_TYPE = 200

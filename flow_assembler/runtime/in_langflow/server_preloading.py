@@ -14,9 +14,9 @@ from lfx.schema.message import Message
 
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.classes import installed_replacement, prepare
-from flow_assembler.runtime.compiler import LFX_ORIGIN, compile_source, imports_of
-from flow_assembler.runtime.trust_store import shared_context
+from flow_assembler.runtime.in_langflow.trust_store import shared_context
+from flow_assembler.runtime.loading.classes import installed_replacement, prepare
+from flow_assembler.runtime.loading.compiler import LFX_ORIGIN, compile_source, imports_of
 from flow_assembler.settings import Settings
 
 # What lfx imports within each run, or each run with a model.

@@ -3,8 +3,8 @@
 import pandas
 
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.classes import build_class
-from flow_assembler.runtime.construction import TrialGraph
+from flow_assembler.runtime.construction.trial import TrialGraph
+from flow_assembler.runtime.loading.classes import build_class
 
 _CODE = """
 from lfx.custom import Component

@@ -5,8 +5,8 @@ from typing import Any
 
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.graph import Graph
+from flow_assembler.runtime.in_langflow.shield import shield_our_variables
 from flow_assembler.runtime.releases import installed_release
-from flow_assembler.runtime.shield import shield_our_variables
 from flow_assembler.settings import Settings, load_settings
 
 
@@ -45,7 +45,7 @@ def restore(
         raise ArgumentError("`session_id` must be text.")
     installed_release()
     shield_our_variables()
-    from flow_assembler.runtime import run_scope, runnable
+    from flow_assembler.runtime.running import run_scope, runnable
 
     given = None if variables is None else dict(variables)
     scope = run_scope.RunScope(settings or load_settings(), given, session_id, read_environment)

@@ -12,7 +12,7 @@ from lfx.custom.custom_component.component import Component
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import suggest
 from flow_assembler.model.source import Source
-from flow_assembler.runtime.inspections.live import LiveComponent
+from flow_assembler.runtime.construction.inspections.live import LiveComponent
 
 # Code that goes through its parameters, as the Prompt Template does, may read any of them.
 _READS_ANY = re.compile(r"\b(_attributes|_parameters|_vertex|get_vertex)\b|getattr\(\s*self,\s*[^\s\"']")

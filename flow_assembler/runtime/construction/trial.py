@@ -9,10 +9,10 @@ import pandas
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.graph import Component, Json
 from flow_assembler.pipeline.values import convert
-from flow_assembler.runtime.faults import explain_all
-from flow_assembler.runtime.inspections import inspect
+from flow_assembler.runtime.construction.faults import explain_all
+from flow_assembler.runtime.construction.inspections import inspect
+from flow_assembler.runtime.construction.reach import watching_reach
 from flow_assembler.runtime.live_graph import LiveGraph
-from flow_assembler.runtime.reach import watching_reach
 from flow_assembler.runtime.storage import FolderStorage
 
 Explain = Callable[[BaseException], list[DiagnosticDraft]]

@@ -10,8 +10,14 @@ from typing import Any
 from lfx.custom.custom_component.component import Component
 
 from flow_assembler.model.construction import DiagnosticDraft
-from flow_assembler.runtime.inspections import shadowed_inputs, stale_outputs, tool_metadata, unread_inputs, values
-from flow_assembler.runtime.inspections.live import LiveComponent
+from flow_assembler.runtime.construction.inspections import (
+    shadowed_inputs,
+    stale_outputs,
+    tool_metadata,
+    unread_inputs,
+    values,
+)
+from flow_assembler.runtime.construction.inspections.live import LiveComponent
 
 # `values` assigns to the inputs, so it comes last.
 _INSPECTIONS = (

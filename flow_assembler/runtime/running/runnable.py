@@ -22,13 +22,13 @@ from flow_assembler.model.overrides import is_file_field
 from flow_assembler.model.redaction import scrub, scrub_draft, secrets_of
 from flow_assembler.model.source import Source
 from flow_assembler.pipeline.policy import BlockLists
-from flow_assembler.runtime import ids, resuming, variables
-from flow_assembler.runtime.faults import explain
+from flow_assembler.runtime.construction.faults import explain
 from flow_assembler.runtime.live_graph import LiveGraph, parse, set_sources_aside
 from flow_assembler.runtime.releases import check_anonymous_run
-from flow_assembler.runtime.run_scope import RunScope, has_service
+from flow_assembler.runtime.running import ids, resuming, variables
+from flow_assembler.runtime.running.run_scope import RunScope, has_service
+from flow_assembler.runtime.running.tweaks import apply_tweaks
 from flow_assembler.runtime.storage import FolderStorage
-from flow_assembler.runtime.tweaks import apply_tweaks
 from flow_assembler.settings import Settings, env_name, load_settings
 
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary, ref
 from langchain_core.vectorstores import VectorStore
 from lfx.custom import annotation_validation as lfx_returns
 
-from flow_assembler.runtime.compiler import Compiled
+from flow_assembler.runtime.loading.compiler import Compiled
 
 
 class _Resolved(NamedTuple):

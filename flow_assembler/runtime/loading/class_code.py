@@ -11,7 +11,7 @@ from typing import Any
 from lfx.custom import validate
 from lfx.custom.custom_component.component import Component
 
-from flow_assembler.runtime.copying import is_quick
+from flow_assembler.runtime.loading.copying import is_quick
 
 _read_class_code = Component.set_class_code
 

@@ -12,7 +12,7 @@ from typing import Any
 from lfx.custom import validate
 from lfx.field_typing.constants import DEFAULT_IMPORT_STRING
 
-from flow_assembler.runtime.compiler import Import, imports_of
+from flow_assembler.runtime.loading.compiler import Import, imports_of
 
 _MOVED_PACKAGES = {"langflow": "lfx", "langchain": "langchain_classic"}
 _SERVERS_ROUTES = "langflow.api.router"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from flow_assembler.model.construction import DiagnosticDraft
-from flow_assembler.runtime.inspections.live import LiveComponent
+from flow_assembler.runtime.construction.inspections.live import LiveComponent
 
 _HINT = "Give the input another `name` in the code, or the variable another name in the template."
 

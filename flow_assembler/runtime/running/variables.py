@@ -14,7 +14,7 @@ from flow_assembler.model.diagnostics import label, quote
 from flow_assembler.model.graph import Json
 from flow_assembler.model.usage import variable_name
 from flow_assembler.runtime.releases import ignores_request_variable
-from flow_assembler.runtime.run_scope import has_service
+from flow_assembler.runtime.running.run_scope import has_service
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from lfx.custom import annotation_validation, validate
 
 from flow_assembler.catalog.installation import lfx_globals
 from flow_assembler.model.source import Source
-from flow_assembler.runtime import class_code  # noqa: F401  Installs its shortcut.
-from flow_assembler.runtime.compiler import Compiled, Import, compile_source
-from flow_assembler.runtime.imports import default_names, run_imports
+from flow_assembler.runtime.loading import class_code  # noqa: F401  Installs its shortcut.
+from flow_assembler.runtime.loading.compiler import Compiled, Import, compile_source
+from flow_assembler.runtime.loading.imports import default_names, run_imports
+from flow_assembler.runtime.loading.return_types import Surroundings, register_returns
 from flow_assembler.runtime.releases import storage_replacement
-from flow_assembler.runtime.return_types import Surroundings, register_returns
 
 # lfx runs components in a copy of this module's globals, and saved code has come to rely on the names there.
 _OWN_NAMES = lfx_globals("custom/validate.py")

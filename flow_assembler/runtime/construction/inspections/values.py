@@ -8,8 +8,8 @@ from lfx.inputs import inputs
 
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import shorten
-from flow_assembler.runtime.faults import describe
-from flow_assembler.runtime.inspections.live import LiveComponent
+from flow_assembler.runtime.construction.faults import describe
+from flow_assembler.runtime.construction.inspections.live import LiveComponent
 
 _LONGEST_REASON = 5_000
 # These inputs take any value of that type. Most values are such, and need not be tried.

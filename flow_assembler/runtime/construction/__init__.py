@@ -1,0 +1,1 @@
+"""Constructs components in order to judge them: their faults, and the live inspections."""

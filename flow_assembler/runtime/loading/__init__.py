@@ -1,0 +1,1 @@
+"""From a component's source to its class."""

@@ -1,0 +1,1 @@
+"""Restores a cached graph for a run: its tweaks, variables and pauses."""
