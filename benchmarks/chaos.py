@@ -15,10 +15,11 @@ from uuid import uuid4
 from benchmarks.measuring import rig
 from flow_assembler import RequestLostError, Settings, UnavailableError, UnknownJobError
 from flow_assembler.isolation.fork_server import ForkServer
-from flow_assembler.store import jobs, status
-from flow_assembler.store.connections import Connection
+from flow_assembler.store import status
+from flow_assembler.store.events.streams import Subscription
+from flow_assembler.store.jobs import producing
 from flow_assembler.store.keys import STREAMS
-from flow_assembler.store.streams import Subscription
+from flow_assembler.store.redis.connections import Connection
 from tests.harness.processes import eventually
 from tests.harness.servers import LightWorker
 from tests.support.builder import flow
@@ -112,7 +113,7 @@ class Producer:
 
         def is_accepted():
             with suppress(UnavailableError):
-                return self._connection.run(jobs.submit(self._client.settings, saved, name[0], **options))
+                return self._connection.run(producing.submit(self._client.settings, saved, name[0], **options))
 
         job_id = eventually(is_accepted, 120)
         self.accepted[job_id] = name, reason, revision

@@ -3,7 +3,7 @@
 from benchmarks.measuring import rig
 from benchmarks.workloads import renewed
 from flow_assembler.store import status
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis.connections import Connection
 from tests.support.builder import flow, node
 from tests.support.installed import starter_flows
 

@@ -46,7 +46,7 @@ groups:
         expr: max(flow_assembler_dead_letters) > 0
         labels: {severity: ticket}
         annotations:
-          summary: A scheduler never acknowledged some events. `flow-assembler dead-letters` lists and replays them.
+          summary: No scheduler acknowledged some events. `flow-assembler dead-letters` lists and replays them.
       - alert: FlowAssemblerMemoryHeld
         expr: >-
           topk(1, max by (holder) (flow_assembler_memory_bytes))

@@ -120,7 +120,7 @@ class Settings(BaseSettings):
     fault_ttl_seconds: int = _positive(30, "Life of a rejection that may pass, such as for a refused connection.")
     pointer_ttl_seconds: int = _positive(30 * DAY, "Life of a flow's `latest` pointer after its last use.")
     outcome_ttl_seconds: int = _positive(DAY, "How long `wait` still finds a job that has ended.")
-    request_ttl_seconds: int = _positive(DAY, "Life of a run's `request` after its job has ended, if unacknowledged.")
+    request_ttl_seconds: int = _positive(DAY, "How long a run waits for its Celery task, or a first consumer group.")
     retry_ttl_seconds: int = Field(DAY, ge=0, description="How long a failed job keeps its flow for `retry`. 0: never.")
     redis_memory_bytes: int | None = Field(
         None, gt=0, description="The memory of which graphs and streams take their shares. Unset: Redis's `maxmemory`."

@@ -4,5 +4,5 @@ from typing import Final
 
 __version__ = "0.2.0"
 
-# Raising this makes every cached graph a miss, so it comes with a migration.
-FORMAT: Final = 1
+# Raising this comes with a migration, in store/migration.py. A graph's own `format` is another number.
+FORMAT: Final = 2

@@ -6,7 +6,7 @@ from contextlib import suppress
 from flow_assembler.assembly import vertices_with_code
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import offers
+from flow_assembler.store.jobs import offers
 from tasks.parts import is_sound
 from tasks.slot import Slot
 

@@ -1,7 +1,6 @@
 """One job, from its claim to its outcome."""
 
 import logging
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from flow_assembler.assembly import assemble_canonical
@@ -12,13 +11,14 @@ from flow_assembler.model.errors import ChildUnavailableError, FlowError, Unavai
 from flow_assembler.model.outcomes import Event, Outcome
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.settings import env_name
-from flow_assembler.store import cache, payloads, work
+from flow_assembler.store.cache import entries
+from flow_assembler.store.jobs import payloads, work
 from tasks.reuse import ReusingInstantiator
 from tasks.slot import Slot
 
 logger = logging.getLogger(__name__)
 
-# An event is copied to a stream, a pointer and a queue. The cache entry holds the rest.
+# A whole event is copied to a pointer and a queue. The cache entry holds the rest.
 _MOST_DIAGNOSTICS = 1000
 _LONGEST_NAME = 1000
 
@@ -26,19 +26,17 @@ _LONGEST_NAME = 1000
 @dataclass
 class _Result:
     outcome: Outcome
-    to_cache: dict[str, bytes] = field(default_factory=dict)
+    to_cache: work.ToCache = field(default_factory=work.ToCache)
     instantiated: int = 0
     reused: int = 0
-    instances: Collection[str] = ()
     environment: str | None = None  # If it is not this worker's.
     shared: int = 0
-    is_repair: bool = False  # Redis has an entry that cannot be read, so its sources may be damaged.
 
 
-def run_job(slot: Slot, ref: str, lane: str) -> None:
+def run_job(slot: Slot, lane: str) -> None:
     job = None
     try:
-        if job := slot.connection.run(work.claim(slot.settings, ref, lane, slot.worker)):
+        if job := slot.connection.run(work.claim(slot.settings, lane, slot.worker)):
             with slot.leases.holding(job):
                 watch = Stopwatch()
                 if result := _attempt(slot, job, watch):
@@ -47,7 +45,7 @@ def run_job(slot: Slot, ref: str, lane: str) -> None:
         context = {"action": "job_abandoned", "job_id": job and job.id}
         logger.info("The job was cancelled, or is another worker's now.", extra=context)
     except UnavailableError as error:
-        context = {"action": "job_deferred", "job_id": job.id if job else ref.partition(":")[2]}
+        context = {"action": "job_deferred", "job_id": job and job.id}
         logger.warning("The job will be enqueued again: %s", error, extra=context)
 
 
@@ -86,7 +84,7 @@ def _attempt(slot: Slot, job: work.Job, watch: Stopwatch) -> _Result | None:
 def _look_up(slot: Slot, job: work.Job, flow: work.KnownFlow, watch: Stopwatch) -> _Result:
     """A run by id has no flow to assemble, so an entry of an earlier environment serves until there is a newer one."""
     for environment in dict.fromkeys([slot.environment, flow.environment]):
-        if hit := slot.connection.run(cache.read_outcome(slot.settings, job.tenant, flow.hash, environment)):
+        if hit := slot.connection.run(entries.read_outcome(slot.settings, job.tenant, flow.hash, environment)):
             watch.lap("cache")
             return _Result(hit.named(flow.name), environment=environment)
     watch.lap("cache")
@@ -103,9 +101,8 @@ def _read(slot: Slot, job: work.Job) -> CanonicalFlow:
 def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) -> _Result | None:
     settings, run = slot.settings, slot.connection.run
     role = run(work.lead(settings, job, slot.environment, flow.hash))
-    has_entry = role == "look"
-    if has_entry:
-        if hit := run(cache.read_outcome(settings, job.tenant, flow.hash, slot.environment)):
+    if role == "look":
+        if hit := run(entries.read_outcome(settings, job.tenant, flow.hash, slot.environment)):
             watch.lap("cache")
             return _Result(hit)
         role = run(work.lead(settings, job, slot.environment, flow.hash, has_looked=True))
@@ -115,14 +112,10 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
 
     instantiator = ReusingInstantiator(slot, job)
     outcome = assemble_canonical(flow, settings, instantiator, watch)
-    to_cache = instantiator.to_cache
-    if outcome.status != "failed":
-        to_cache |= cache.outcome_values(job.keys, slot.environment, outcome)
+    entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome)
     watch.lap("serialize")
-    counts = instantiator.instantiated, instantiator.reused
-    return _Result(
-        outcome, to_cache, *counts, instances=instantiator.digests, shared=instantiator.shared, is_repair=has_entry
-    )
+    to_cache = work.ToCache(entry, instantiator.to_cache, instantiator.digests)
+    return _Result(outcome, to_cache, instantiator.instantiated, instantiator.reused, shared=instantiator.shared)
 
 
 def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:
@@ -131,9 +124,7 @@ def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) ->
 
 def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> None:
     event = _event(job, result, result.environment or slot.environment, watch)
-    ending = slot.connection.run(
-        work.finish(slot.settings, job, event, result.to_cache, result.instances, in_full=result.is_repair)
-    )
+    ending = slot.connection.run(work.finish(slot.settings, job, event, result.to_cache))
     context = {name: getattr(event, name) for name in ("job_id", "flow_hash", "flow_id", "tenant", "reason")}
     if ending == "again":  # Its entry was evicted meanwhile, so it is back in its queue.
         return

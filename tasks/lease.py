@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import work
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.jobs import work
+from flow_assembler.store.redis.connections import Connection
 
 
 class LeaseKeeper:

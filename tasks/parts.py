@@ -15,9 +15,9 @@ from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.graph import Graph
 from flow_assembler.pipeline.parts import cut
 from flow_assembler.settings import Settings
-from flow_assembler.store import offers
-from flow_assembler.store.operations import Deadline
-from flow_assembler.store.work import Job
+from flow_assembler.store.jobs import offers
+from flow_assembler.store.jobs.work import Job
+from flow_assembler.store.redis.operations import Deadline
 from tasks.slot import Slot
 
 _FEWEST_PARTS = 4

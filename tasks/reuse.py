@@ -8,8 +8,8 @@ from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.base import to_json
 from flow_assembler.model.construction import Construction
 from flow_assembler.model.graph import Graph
-from flow_assembler.store import cache
-from flow_assembler.store.work import Job
+from flow_assembler.store.cache import constructions
+from flow_assembler.store.jobs.work import Job
 from tasks.parts import construct_in_parts, is_worth_cutting
 from tasks.slot import Slot
 
@@ -27,7 +27,7 @@ class ReusingInstantiator:
         slot, job, wanted = self._slot, self._job, vertices_with_code(graph)
         digests = _digests(graph) if slot.settings.reuse_instances else {}
         self.digests = list(digests.values())
-        known = slot.connection.run(cache.read_constructions(job.keys, slot.environment, digests))
+        known = slot.connection.run(constructions.read_constructions(job.keys, slot.environment, digests))
         new, clock = [each for each in wanted if each not in known], JobClock(slot.settings)
         if is_worth_cutting(graph, slot.settings) and (in_parts := construct_in_parts(slot, job, graph, new, clock)):
             fresh, self.shared = in_parts
@@ -43,7 +43,7 @@ class ReusingInstantiator:
                 for each, construction in fresh.items()
                 if digests and not (construction.is_faulty or construction.looked_around)
             }
-            self.to_cache = cache.construction_values(job.keys, slot.environment, sound)
+            self.to_cache = constructions.construction_values(job.keys, slot.environment, sound)
         self.instantiated, self.reused = len(fresh), len(known)
         return known | fresh
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from flow_assembler.isolation.isolator import Isolator
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis.connections import Connection
 from tasks.lease import LeaseKeeper
 
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from celery import Task, shared_task
 
 from flow_assembler.isolation import collector
-from flow_assembler.store import offers
-from flow_assembler.store.scripts import TASK_NAME
+from flow_assembler.store.jobs import offers
+from flow_assembler.store.jobs.work import TASK_NAME
 from tasks import slot
 from tasks.helping import help_with
 from tasks.job import run_job
@@ -25,9 +25,10 @@ def _in_slot() -> Iterator[slot.Slot]:
         collector.after_job()
 
 
-def _assemble(task: Task, ref: str) -> None:
+def _assemble(task: Task, *_: str) -> None:
+    """A message that was queued in format 1 has an argument."""
     with _in_slot() as own:
-        run_job(own, ref, task.request.delivery_info["routing_key"].rpartition(":")[2])
+        run_job(own, task.request.delivery_info["routing_key"].rpartition(":")[2])
 
 
 def _help(ref: str, token: str, invitation: int) -> None:

@@ -12,17 +12,19 @@ from flow_assembler.client.blocking import (
 )
 from flow_assembler.client.delivery import Claim, Delivery
 from flow_assembler.client.inventory import Inventory, Selection
-from flow_assembler.client.lookup import Memory, look_up_or_assemble
+from flow_assembler.client.known_flows import KnownFlows
+from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
 from flow_assembler.model.job_summary import JobState, JobSummary
 from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
 from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings
-from flow_assembler.store import cache, job_control, jobs, requests
-from flow_assembler.store.connections import AsyncConnection, Connection
+from flow_assembler.store.cache import entries, pointers
+from flow_assembler.store.events.streams import Message, Subscription
+from flow_assembler.store.jobs import control, producing, requests
+from flow_assembler.store.jobs.notification import Notify
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
-from flow_assembler.store.notification import Notify
-from flow_assembler.store.streams import Message, Subscription
+from flow_assembler.store.redis.connections import AsyncConnection, Connection
 
 
 class AsyncClient:
@@ -30,7 +32,7 @@ class AsyncClient:
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self.settings = client_settings(redis_url, settings)
-        self._memory = Memory(self.settings)
+        self._known_flows = KnownFlows(self.settings)
         self._connection = AsyncConnection(self.settings)
         self._for_threads = Connection(self.settings)  # It connects only if a delivery is kept by `extending`.
 
@@ -56,7 +58,7 @@ class AsyncClient:
         tenant: Tenant = None,
     ) -> str:
         return await self._connection.run(
-            jobs.submit(
+            producing.submit(
                 self.settings,
                 flow,
                 tenant,
@@ -77,7 +79,7 @@ class AsyncClient:
     async def wait(
         self, job_id: str, timeout: float | None = DEFAULT_TIMEOUT_SECONDS, *, tenant: Tenant = None
     ) -> Event:
-        return await self._connection.run(jobs.wait(self.settings, job_id, tenant, timeout))
+        return await self._connection.run(producing.wait(self.settings, job_id, tenant, timeout))
 
     async def jobs(
         self,
@@ -87,14 +89,14 @@ class AsyncClient:
         state: JobState | None = None,
         flow_id: Name | None = None,
     ) -> list[JobSummary]:
-        listing = job_control.list_jobs(self.settings, tenant, all_tenants=all_tenants, state=state, flow_id=flow_id)
+        listing = control.list_jobs(self.settings, tenant, all_tenants=all_tenants, state=state, flow_id=flow_id)
         return await self._connection.run(listing)
 
     async def cancel(self, job_id: str, *, tenant: Tenant = None) -> bool:
-        return await self._connection.run(job_control.cancel(self.settings, job_id, tenant))
+        return await self._connection.run(control.cancel(self.settings, job_id, tenant))
 
     async def retry(self, job_id: str, *, tenant: Tenant = None) -> str:
-        return await self._connection.run(job_control.retry(self.settings, job_id, tenant))
+        return await self._connection.run(control.retry(self.settings, job_id, tenant))
 
     async def assemble(
         self,
@@ -106,23 +108,16 @@ class AsyncClient:
         tenant: Tenant = None,
     ) -> Outcome:
         return await self._connection.run(
-            look_up_or_assemble(self.settings, self._memory, flow, tenant, flow_id, revision, timeout)
+            look_up_or_assemble(self.settings, self._known_flows, flow, tenant, flow_id, revision, timeout)
         )
 
     async def get(self, flow_hash: str, environment: str | None = None, *, tenant: Tenant = None) -> Outcome | None:
         return await self._connection.run(
-            cache.read_outcome(
-                self.settings,
-                tenant,
-                flow_hash,
-                environment,
-                stale_too=environment is not None,
-                known=self._memory.sources,
-            )
+            entries.read_outcome(self.settings, tenant, flow_hash, environment, stale_too=environment is not None)
         )
 
     async def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:
-        return await self._connection.run(jobs.latest(self.settings, flow_id, tenant))
+        return await self._connection.run(pointers.latest(self.settings, flow_id, tenant))
 
     async def flows(
         self,

@@ -7,17 +7,19 @@ from typing import Any, Self
 
 from flow_assembler.client.delivery import Claim, Delivery
 from flow_assembler.client.inventory import Inventory, Selection
-from flow_assembler.client.lookup import Memory, look_up_or_assemble
+from flow_assembler.client.known_flows import KnownFlows
+from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
 from flow_assembler.model.job_summary import JobState, JobSummary
 from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
 from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.store import cache, job_control, jobs, requests
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.cache import entries, pointers
+from flow_assembler.store.events.streams import Message, Subscription
+from flow_assembler.store.jobs import control, producing, requests
+from flow_assembler.store.jobs.notification import Notify
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
-from flow_assembler.store.notification import Notify
-from flow_assembler.store.streams import Message, Subscription
+from flow_assembler.store.redis.connections import Connection
 
 # A job's own limit, and a minute in the queue.
 DEFAULT_TIMEOUT_SECONDS = 360
@@ -35,7 +37,7 @@ class Client:
 
     def __init__(self, redis_url: str | None = None, *, settings: Settings | None = None) -> None:
         self.settings = client_settings(redis_url, settings)
-        self._memory = Memory(self.settings)
+        self._known_flows = KnownFlows(self.settings)
         self._connection = Connection(self.settings)
 
     def __enter__(self) -> Self:
@@ -64,7 +66,7 @@ class Client:
         its latest revision that can run is meant, which must be `revision` or later if that is given.
         """
         return self._connection.run(
-            jobs.submit(
+            producing.submit(
                 self.settings,
                 flow,
                 tenant,
@@ -86,7 +88,7 @@ class Client:
 
     def wait(self, job_id: str, timeout: float | None = DEFAULT_TIMEOUT_SECONDS, *, tenant: Tenant = None) -> Event:
         """Blocks until the job has ended, through a restart of Redis if need be."""
-        return self._connection.run(jobs.wait(self.settings, job_id, tenant, timeout))
+        return self._connection.run(producing.wait(self.settings, job_id, tenant, timeout))
 
     def jobs(
         self,
@@ -97,16 +99,16 @@ class Client:
         flow_id: Name | None = None,
     ) -> list[JobSummary]:
         """The jobs that run and wait. With `state="failed"`, those that can be retried."""
-        listing = job_control.list_jobs(self.settings, tenant, all_tenants=all_tenants, state=state, flow_id=flow_id)
+        listing = control.list_jobs(self.settings, tenant, all_tenants=all_tenants, state=state, flow_id=flow_id)
         return self._connection.run(listing)
 
     def cancel(self, job_id: str, *, tenant: Tenant = None) -> bool:
         """Ends a job that waits or runs as `failed`, with `job-cancelled`. False if it had ended already."""
-        return self._connection.run(job_control.cancel(self.settings, job_id, tenant))
+        return self._connection.run(control.cancel(self.settings, job_id, tenant))
 
     def retry(self, job_id: str, *, tenant: Tenant = None) -> str:
         """Submits a failed job's flow again, and returns the new job's id."""
-        return self._connection.run(job_control.retry(self.settings, job_id, tenant))
+        return self._connection.run(control.retry(self.settings, job_id, tenant))
 
     def assemble(
         self,
@@ -119,25 +121,18 @@ class Client:
     ) -> Outcome:
         """For a caller that runs the graph itself. A hit needs no worker, and makes no job and no event."""
         return self._connection.run(
-            look_up_or_assemble(self.settings, self._memory, flow, tenant, flow_id, revision, timeout)
+            look_up_or_assemble(self.settings, self._known_flows, flow, tenant, flow_id, revision, timeout)
         )
 
     def get(self, flow_hash: str, environment: str | None = None, *, tenant: Tenant = None) -> Outcome | None:
         """The cached outcome, whose TTL this renews. On None, submit the flow again."""
         return self._connection.run(
-            cache.read_outcome(
-                self.settings,
-                tenant,
-                flow_hash,
-                environment,
-                stale_too=environment is not None,
-                known=self._memory.sources,
-            )
+            entries.read_outcome(self.settings, tenant, flow_hash, environment, stale_too=environment is not None)
         )
 
     def latest(self, flow_id: Name, *, tenant: Tenant = None) -> Event | None:
         """The event of the flow's highest revision that has ended."""
-        return self._connection.run(jobs.latest(self.settings, flow_id, tenant))
+        return self._connection.run(pointers.latest(self.settings, flow_id, tenant))
 
     def flows(
         self,

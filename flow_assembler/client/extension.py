@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Self
 
 from flow_assembler.model.errors import ArgumentError, UnavailableError
-from flow_assembler.store.operations import Deadline
+from flow_assembler.store.redis.operations import Deadline
 
 _SHORTEST_INTERVAL_SECONDS = 0.05
 

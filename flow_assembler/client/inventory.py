@@ -11,10 +11,10 @@ from flow_assembler.model.outcomes import Status
 from flow_assembler.model.summary import FlowSummary
 from flow_assembler.model.usage import Usage
 from flow_assembler.settings import Settings
-from flow_assembler.store import cache
+from flow_assembler.store.cache import entries
+from flow_assembler.store.cache.pointers import Pointers
 from flow_assembler.store.keys import Tenant, checked
-from flow_assembler.store.operations import Operation, compute
-from flow_assembler.store.pointers import Pointers
+from flow_assembler.store.redis.operations import Operation, compute
 
 # A superseded job moves no pointer.
 _STATUSES = ("assembled", "rejected", "failed")
@@ -83,7 +83,7 @@ class Inventory:
 
     def _usage_from_graph(self, flow: FlowSummary) -> Operation[Usage | None]:
         if flow.flow_hash and flow.flow_hash not in self._usages:
-            reading = cache.read_outcome(self._settings, flow.tenant, flow.flow_hash, flow.environment, renew=False)
+            reading = entries.read_outcome(self._settings, flow.tenant, flow.flow_hash, flow.environment, renew=False)
             if (outcome := (yield from reading)) and outcome.graph:
                 self._usages[flow.flow_hash] = yield from compute(partial(_usage_of, outcome.graph, self._settings))
         return self._usages.get(flow.flow_hash or "")

@@ -27,7 +27,7 @@ class KnownFlows:
 
     def identify(self, tenant: str, payload: bytes) -> Identity:
         """Raises `FlowError` for input that is no flow."""
-        key = tenant, hashlib.blake2b(payload, digest_size=32).digest()
+        key = tenant, hashlib.sha256(payload).digest()
         with self._lock:
             identity = self._identities.get(key)
         if identity is None:

@@ -7,9 +7,9 @@ from flow_assembler.flows.canonical import canonicalize
 from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome
-from flow_assembler.store import cache
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.cache import entries
 from flow_assembler.store.keys import Tenant
+from flow_assembler.store.redis.connections import Connection
 
 
 class Order(NamedTuple):
@@ -37,4 +37,4 @@ def hash_of(file: FlowFile, connection: Connection) -> str | None:
 
 def look_up(flow_hash: str | None, tenant: Tenant, connection: Connection) -> Outcome | None:
     """A hit renews the entry's TTL."""
-    return connection.run(cache.read_outcome(connection.settings, tenant, flow_hash)) if flow_hash else None
+    return connection.run(entries.read_outcome(connection.settings, tenant, flow_hash)) if flow_hash else None

@@ -15,8 +15,9 @@ from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome, Reason
 from flow_assembler.runtime.in_langflow import server_policy
 from flow_assembler.settings import Settings
-from flow_assembler.store import jobs, removal
-from flow_assembler.store.connections import Connection
+from flow_assembler.store import removal
+from flow_assembler.store.jobs import producing
+from flow_assembler.store.redis.connections import Connection
 from flow_assembler.store.submissions import Record, Submissions, install_of
 
 
@@ -73,7 +74,7 @@ class Mirror:
         payload, refusal = self._under(rules, header, row.canvas)
         revision = max(header.revision, outranking)
         self.run(
-            jobs.submit(
+            producing.submit(
                 self.settings,
                 payload,
                 header.owner,

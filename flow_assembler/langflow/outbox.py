@@ -9,7 +9,7 @@ from uuid import uuid4
 from flow_assembler.langflow.listener import Change
 from flow_assembler.langflow.log import cause_of, log
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store.operations import Deadline
+from flow_assembler.store.redis.operations import Deadline
 
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 4

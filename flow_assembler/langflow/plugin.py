@@ -8,7 +8,7 @@ from flow_assembler.model.errors import FlowAssemblerError
 from flow_assembler.runtime.in_langflow.shield import shield_our_variables
 from flow_assembler.runtime.releases import installed_release
 from flow_assembler.settings import env_name, load_settings
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis.connections import Connection
 
 
 def register(app: Any) -> None:

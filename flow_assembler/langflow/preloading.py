@@ -15,7 +15,7 @@ from flow_assembler.langflow.log import cause_of, log
 from flow_assembler.model.errors import FlowError
 from flow_assembler.runtime.in_langflow import server_preloading
 from flow_assembler.settings import Settings
-from flow_assembler.store.operations import Deadline
+from flow_assembler.store.redis.operations import Deadline
 
 _MOST_FLOWS = 100
 _SECONDS_FOR_FLOWS = 5

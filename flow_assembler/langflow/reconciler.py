@@ -22,8 +22,9 @@ from flow_assembler.model.errors import (
 )
 from flow_assembler.runtime.in_langflow.server_policy import rules_for
 from flow_assembler.settings import MIB
-from flow_assembler.store import jobs, status
-from flow_assembler.store.operations import Deadline
+from flow_assembler.store import status
+from flow_assembler.store.jobs import producing
+from flow_assembler.store.redis.operations import Deadline
 from flow_assembler.store.submissions import Record, Standing
 
 _LOOK_SECONDS = 1
@@ -166,7 +167,7 @@ class Reconciler:
             self._keep_turn()
             with suppress(WaitTimeoutError):
                 with suppress(UnknownJobError):
-                    self._run(jobs.wait(self._settings, record.job_id, record.tenant, _LOOK_SECONDS))
+                    self._run(producing.wait(self._settings, record.job_id, record.tenant, _LOOK_SECONDS))
                 return
         raise _TurnOverError
 

@@ -15,8 +15,9 @@ from flow_assembler.model.diagnostics import quote, shorten
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import Settings
-from flow_assembler.store import fetches, jobs
-from flow_assembler.store.connections import Connection
+from flow_assembler.store import fetches
+from flow_assembler.store.cache import pointers
+from flow_assembler.store.redis.connections import Connection
 
 # A save takes its time before it commits. Until this much later, another may still turn up under the same second.
 _SETTLED_AFTER = 5 * SECOND
@@ -91,7 +92,7 @@ def _current_outcome(
     flow_hash: str | None, owner: UUID, flow_id: str, revision: int, connection: Connection
 ) -> Outcome | None:
     """The cached outcome, if the flow's pointer is up to date too. Reading them renews both."""
-    pointer = connection.run(jobs.latest(connection.settings, flow_id, owner)) if flow_hash else None
+    pointer = connection.run(pointers.latest(connection.settings, flow_id, owner)) if flow_hash else None
     if not pointer or pointer.revision < start_of_second(revision):
         return None
     if pointer.revision <= revision and (pointer.flow_hash != flow_hash or pointer.status == "failed"):

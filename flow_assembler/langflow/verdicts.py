@@ -10,7 +10,8 @@ from flow_assembler.langflow.outbox import Outbox
 from flow_assembler.model.base import Model
 from flow_assembler.model.diagnostics import Diagnostic, by_severity
 from flow_assembler.model.outcomes import Event, Status
-from flow_assembler.store import pointers, status
+from flow_assembler.store import status
+from flow_assembler.store.cache import pointers
 from flow_assembler.store.submissions import Record
 
 _BATCH = 200

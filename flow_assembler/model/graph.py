@@ -8,7 +8,6 @@ from pydantic import Field
 from flow_assembler.model.base import Model
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.overrides import deliverable, is_file_field, json_copy
-from flow_assembler.version import FORMAT
 
 Json = dict[str, Any]
 Kind = Literal["interface", "state", "component", "custom_component", "base"]
@@ -112,7 +111,7 @@ def _asks_approval(vertex: Vertex) -> bool:
 
 
 class Graph(Model):
-    format: Literal[1] = FORMAT
+    format: Literal[1] = 1
     vertices: list[Vertex]
     edges: list[Edge]
     predecessor_map: dict[str, list[str]]

@@ -1,7 +1,7 @@
 """How an assembly ended: the `Outcome` for the caller, and the `Event` for the result streams."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -43,8 +43,6 @@ class Outcome(Model):
         failed = any(CODES[found.code].no_verdict for found in diagnostics if found.code in CODES)
         status: Status = "failed" if failed else "rejected"
         return cls(status=status, flow_hash=flow_hash, diagnostics=list(diagnostics), uses=uses)
-
-    judge: ClassVar = from_diagnostics  # Its released name.
 
     def named(self, name: str | None) -> Self:
         return self.model_copy(update={"name": name})

@@ -2,7 +2,7 @@
 
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import Tenant, TenantKeys
-from flow_assembler.store.operations import Operation, ask
+from flow_assembler.store.redis.operations import Operation, ask
 
 
 def remember(settings: Settings, tenant: Tenant, flow_id: str, revision: int, flow_hash: str) -> Operation[None]:

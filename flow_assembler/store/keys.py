@@ -1,46 +1,48 @@
 """Every key, its type and its lifetime. Only what may be lost has a TTL, so `volatile-lru` never evicts a job.
 
-`P` is the prefix, and `T` is `P:tenant:<tenant>`. A job's *ref* is `<tenant>:<job id>`. Scripts build their keys
-in `lua/common.lua`. A key that is *kept* has no TTL while a flow or a run holds it: the workers time it (kept.py).
+`P` is the prefix, and `T` is `P:tenant:<tenant>`. A job's *ref* is `<tenant>:<job id>`. A key that is *kept* has no TTL
+while something holds it: the workers time it, by the `due` sets. The files named are in lua/includes/.
 
-    P:state                       hash    for ever        newest environment, its limits, the clock, queued bytes
+    P:state                       hash    for ever        the format, the newest worker's settings, counts of bytes
     P:submit-script               string  for ever        the Lua that producers in other languages run
     P:queue:<lane>                list    until taken     a Celery message for each waiting job, which calls a slot
     P:queue:<env>:parts           list    TTL             Celery messages that invite idle slots to help a job
     P:waiting:<queue>             zset    until claimed   refs, in the order of their arrival
     P:turns:<lane>                zset    until claimed   the same jobs, by tenant and then by age
-    P:waiting-bytes               hash    until claimed   what each tenant's waiting jobs hold
+    P:waiting-bytes               hash    until ended     what each tenant's open jobs hold
     P:claim:<token>               string  TTL             the job that a claim got, in case its reply is lost
     P:leases                      zset    until ended     every other open job, by when it is enqueued again
-    P:failed                      zset    TTL             the failed jobs that can be retried, the oldest first
+    P:failed                      zset    kept            the failed jobs that can be retried, the oldest first
     P:workers                     hash    TTL             each worker's last heartbeat
     P:wake:<random>               list    TTL             interrupts one worker's blocking read
     P:results:assembled, :failed  stream  trimmed         events
-    P:results:dead                stream  until replayed  events that a consumer group never acknowledged
-    P:groups                      hash    with the group  when each consumer group last read or had caught up
-    P:kept                        hash    while held      a record of each flow, entry and source that is kept
-    P:kept:<kind>                 zset    while held      when each is due, as lua/kept.lua describes
-    P:langflow:<install>:flows    hash    TTL             what the plugin has submitted for each flow of one Langflow
+    P:results:dead                stream  until replayed  dead letters
+    P:groups                      hash    with the group  when each consumer group last read, and when it was dropped
+    P:sizes                       hash    while kept      the bytes of each entry, flow and request that is kept
+    P:due:<kind>                  zset    while kept      when graphs, flows, readers and whole keys are to go
+    P:langflow:<database>:users   hash    kept            the install to which each of the oldest users belongs
+    P:langflow:<install>:flows    hash    kept            what the plugin has submitted for each flow of one Langflow
     P:langflow:<install>:checked  string  TTL             until it goes, those flows need no reconciling
     P:langflow:<install>:leader   string  TTL             the token of the process that reconciles them now
-    P:langflow:sources            zset    TTL             when Langflow last ran each source, by its SHA-256
     T:job:<job id>                hash    until ended     the job's record
     T:payload:<job id>            string  until ended     the flow as submitted
-    T:failed:<job id>             hash    TTL             the record of a job that has failed
+    T:failed:<job id>             hash    kept            the record of a job that has failed
     T:failed-flow:<job id>        string  TTL             its payload
     T:parts:<token>               list    TTL             the parts that a running job offers, compressed
     T:replies:<token>             list    TTL             what helpers have made of them
+    T:incoming:<token>            hash    one step        a large entry, on its way past Lua
     T:request:<job id>            string  kept, then TTL  what a run carries to its scheduler, as JSON
-    T:holders:<job id>            set     TTL             who still needs that request, unseen by the stream's groups
+    T:readers:<job id>            hash    kept            who still needs an ended run (readers.lua)
     T:outcome:<job id>            list    TTL             one event; a list, so that `wait` can block on it
     T:flight:<env>:<hash>         list    TTL             the job that assembles a hash, then those that wait for it
+    T:jobs:<flow id>              set     with its jobs   the refs of those that are open, failed or have readers
     T:newest:<flow id>            string  TTL             the rank of the newest save
     T:latest:<flow id>            string  kept            the rank of the newest ended job, then its event
-    T:assembled:<flow id>         string  kept            the same for the newest that assembled, if that is older
+    T:assembled:<flow id>         string  kept            the same for the fallback of a run by id
+    T:drafts:<flow id>            list    kept            the entries of its last revisions before the latest
     T:instances:<flow id>         string  TTL             the constructed vertices of its latest assembly
     T:fetched:<flow id>           string  TTL             the revision and hash that `warm` last saw on a server
-    T:entry:<env>:<hash>          string  kept, or TTL    an outcome, as JSON, less its sources
-    T:source:<sha256>             string  kept, or TTL    a component's code, compressed
+    T:entry:<env>:<hash>          hash    kept, or TTL    a whole outcome, and who holds it (entries.lua)
     T:instance:<env>:<digest>     string  TTL             what constructing one vertex showed
 """
 
@@ -56,7 +58,7 @@ Name = str | UUID
 Tenant = Name | None  # None is the default tenant.
 
 QUEUES: tuple[Queue, ...] = get_args(Queue)  # The most urgent first.
-LARGE_RUN = "large-run"  # The run requests in `large`. See lua/queues.lua.
+LARGE_RUN = "large-run"  # The urgent jobs in `large`. See lua/includes/queues.lua.
 PARTS = "parts"  # What a worker polls after all its lanes: the invitations to help with large flows.
 LANES = ("run", LARGE_RUN, "save", "large", "warmup")
 STREAMS: tuple[Stream, ...] = get_args(Stream)
@@ -106,14 +108,6 @@ def stream_key(prefix: str, stream: str) -> str:
     return f"{prefix}:results:{stream}"
 
 
-def dead_letters_key(prefix: str) -> str:
-    return stream_key(prefix, "dead")
-
-
-def kept_key(prefix: str) -> str:
-    return f"{prefix}:kept"
-
-
 def workers_key(prefix: str) -> str:
     return f"{prefix}:workers"
 
@@ -155,20 +149,17 @@ class TenantKeys:
     def outcome(self, job_id: str) -> str:
         return f"{self.root}:outcome:{segment(job_id, 'job_id')}"
 
+    def incoming(self, token: str) -> str:
+        return f"{self.root}:incoming:{token}"
+
     def latest(self, flow_id: Name) -> str:
         return f"{self.root}:latest:{segment(flow_id, 'flow_id')}"
 
     def fetched(self, flow_id: Name) -> str:
         return f"{self.root}:fetched:{segment(flow_id, 'flow_id')}"
 
-    def flight(self, environment: str, flow_hash: str) -> str:
-        return f"{self.root}:flight:{environment}:{flow_hash}"
-
     def entry(self, environment: str, flow_hash: str) -> str:
         return f"{self.root}:entry:{environment}:{flow_hash}"
 
-    def source(self, sha256: str) -> str:
-        return f"{self.root}:source:{sha256}"
-
-    def instance(self, environment: str, digest: str) -> str:
+    def construction(self, environment: str, digest: str) -> str:
         return f"{self.root}:instance:{environment}:{digest}"

@@ -1,6 +1,5 @@
 """What an operator sees: workers, queues, streams, the cache and the server."""
 
-import re
 from collections import Counter
 from urllib.parse import unquote
 
@@ -9,12 +8,14 @@ import orjson
 from flow_assembler.model.base import Model
 from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings
-from flow_assembler.store import scripts
 from flow_assembler.store.keys import tenants_root
-from flow_assembler.store.operations import Operation, ask, scan, send
+from flow_assembler.store.redis import server
+from flow_assembler.store.redis.operations import Operation, ask, batches, pairs, scan, send
+from flow_assembler.store.redis.scripts import Script
 from flow_assembler.store.workers import Worker
 
-_CACHED_KINDS = ("entry", "source", "instance", "latest", "assembled", "instances")
+_STATUS = Script("status", "no-writes")
+_CACHED_KINDS = ("entry", "instance", "latest", "assembled", "instances")
 _CROWDED = 0.5
 _LARGEST_TENANTS = 5
 _SLOW_GROUP = "Start the consumer group that is behind, or drop it."
@@ -38,7 +39,7 @@ class StreamState(Model):
     name: str
     length: int
     groups: list[ConsumerGroupState]
-    events_that_fit: int | None  # In the memory that a backlog may take. None while the stream is far from that.
+    events_that_fit: int | None  # In the memory that a backlog may take. None if there is no limit.
 
 
 class Memory(Model):
@@ -83,7 +84,7 @@ class Activity(Model):
 class CacheState(Model):
     tenants: int
     flows: int
-    sources: int
+    sources: int = 0  # They are part of the entries.
     instances: int
     pointers: int
     bytes: int
@@ -111,14 +112,14 @@ class Server(Model):
 
 
 def read_activity(settings: Settings) -> Operation[Activity]:
-    reply = yield from ask(scripts.STATUS(settings))
-    (environment, max_backlog), in_progress, workers, queues, streams, dead, memory = reply
+    fields, in_progress, workers, queues, streams, dead = yield from ask(_STATUS(settings, any_format=True))
+    state = pairs(fields)
     return Activity(
-        environment=environment,
-        max_backlog=max_backlog,
+        environment=state.get("environment"),
+        max_backlog=state.get("max_backlog"),
         jobs_in_progress=in_progress,
         dead_letters=dead,
-        memory=_memory(*(int(number or 0) for numbers in memory for number in numbers)),
+        memory=_memory(state),
         workers=sorted((Worker(**orjson.loads(each)["worker"]) for each in workers), key=lambda worker: worker.name),
         queues=[QueueState(name=name, depth=depth, oldest_seconds=age / 1e6) for name, depth, age in queues],
         streams=[
@@ -126,9 +127,9 @@ def read_activity(settings: Settings) -> Operation[Activity]:
                 name=name,
                 length=length,
                 groups=[_consumer_group(*group) for group in groups],
-                events_that_fit=int(fitting or 0) or None,
+                events_that_fit=int(state.get(f"fits:{name.decode()}", 0)) or None,
             )
-            for name, length, groups, fitting in streams
+            for name, length, groups in streams
         ],
     )
 
@@ -139,8 +140,7 @@ def read_cache(settings: Settings) -> Operation[CacheState]:
     found = yield from scan(f"{root}*")
     keys = [key for key in found if ":" in key.removeprefix(root)]
     counts, by_kind, by_tenant, cached_tenants = Counter[str](), Counter[str](), Counter[str](), set()
-    for start in range(0, len(keys), 1000):
-        batch = keys[start : start + 1000]
+    for batch in batches(keys, 1000):
         sizes = yield from _sizes(batch, root)
         for key, size in zip(batch, sizes, strict=True):
             tenant, kind = key.removeprefix(root).split(":")[:2]
@@ -151,7 +151,6 @@ def read_cache(settings: Settings) -> Operation[CacheState]:
     return CacheState(
         tenants=len(cached_tenants),
         flows=counts["entry"],
-        sources=counts["source"],
         instances=counts["instance"],
         pointers=counts["latest"],
         bytes=sum(by_kind[kind] for kind in _CACHED_KINDS),
@@ -161,7 +160,7 @@ def read_cache(settings: Settings) -> Operation[CacheState]:
 
 
 def read_server() -> Operation[Server]:
-    info = dict(re.findall(r"^(\w+):(.*?)\r$", (yield from ask(("INFO",))).decode(errors="replace"), re.MULTILINE))
+    info = server.facts((yield from ask(("INFO",))))
     return Server(
         version=info.get("valkey_version") or info.get("redis_version", "unknown"),
         used_bytes=info.get("used_memory", 0),
@@ -174,18 +173,21 @@ def read_server() -> Operation[Server]:
 def _sizes(keys: list[str], root: str) -> Operation[list[int | None]]:
     try:
         return (yield from send(*(("MEMORY", "USAGE", key) for key in keys)))
-    except RedisRefusedError:  # Some hosted services lack the command. Then only the cache's strings are counted.
-        strings = [key for key in keys if key.removeprefix(root).split(":")[1] in _CACHED_KINDS]
-        lengths = (yield from send(*(("STRLEN", key) for key in strings))) if strings else []
-        return list(map(dict(zip(strings, lengths, strict=True)).get, keys))
+    except RedisRefusedError:  # Some hosted services lack the command. Then only the entries are counted.
+        entries = [key for key in keys if key.removeprefix(root).split(":")[1] == "entry"]
+        lengths = (yield from send(*(("HSTRLEN", key, "outcome") for key in entries))) if entries else []
+        return list(map(dict(zip(entries, lengths, strict=True)).get, keys))
 
 
 def _consumer_group(name: bytes, consumers: int, pending: int, backlog: int) -> ConsumerGroupState:
     return ConsumerGroupState(name=name.decode(errors="replace"), consumers=consumers, pending=pending, backlog=backlog)
 
 
-def _memory(*numbers: int) -> Memory:
-    graphs, pointers, requests, jobs, assembled, failed, dead, limit, evicted = numbers
-    held = {"graphs": graphs, "pointers": pointers, "requests": requests, "jobs": jobs}
-    held |= {"events": assembled + failed, "dead_letters": dead}
-    return Memory(held=held, limit=limit or None, graphs_evicted=evicted)
+def _memory(state: dict[str, bytes]) -> Memory:
+    def number(field: str) -> int:
+        return int(state.get(field, 0))
+
+    held = {kind: number(f"bytes:{kind}") for kind in ("graphs", "pointers", "requests")}
+    held |= {"jobs": number("queued_bytes"), "events": number("bytes:assembled") + number("bytes:failed")}
+    held |= {"dead_letters": number("bytes:dead")}
+    return Memory(held=held, limit=number("memory_limit") or None, graphs_evicted=number("graphs_evicted"))

@@ -3,15 +3,18 @@
 Only flows that are recorded here are ever dropped, so those of other producers and other Langflows are safe.
 """
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from flow_assembler.model.base import Model
 from flow_assembler.settings import Settings
-from flow_assembler.store import scripts
-from flow_assembler.store.keys import TenantKeys, langflow_key
-from flow_assembler.store.operations import Operation, ask, pairs, send
+from flow_assembler.store.keys import flow_ref, langflow_key
+from flow_assembler.store.redis.operations import Command, Operation, ask, pairs, send
+from flow_assembler.store.redis.scripts import Script
+
+_STANDINGS, _TURN = Script("read_standings"), Script("reconcile_turn")
 
 
 class Record(Model):
@@ -28,7 +31,7 @@ class Record(Model):
 class Standing(NamedTuple):
     revision: int | None  # None if the flow has no pointer.
     environment: str | None
-    lacks_entry: bool
+    lacks_entry: bool  # And Redis has room for it.
     was_read: bool  # The pointer has a flow hash, so it is no refusal.
     has_open_job: bool
     failed_in: str | None  # The environment in which the last job ended with no verdict.
@@ -71,26 +74,21 @@ class Submissions:
 
     def write(self, records: Mapping[str, Record]) -> Operation[None]:
         fields = (part for flow_id, record in records.items() for part in (flow_id, record.to_json()))
-        keep = ("EXPIRE", self._flows, self._settings.pointer_ttl_seconds)
-        yield from send(("MULTI",), ("HSET", self._flows, *fields), keep, ("EXEC",))
+        yield from send(("MULTI",), ("HSET", self._flows, *fields), *self._keeping(self._flows), ("EXEC",))
 
     def renew(self, identity: Identity) -> Operation[None]:
         """Keeps the records, and the way to them from today's oldest users."""
         if identity.users:
             users = langflow_key(self._settings.prefix, identity.database, "users")
             fields = (part for user in identity.users for part in (user, self._install))
-            keep = (("EXPIRE", key, self._settings.pointer_ttl_seconds) for key in (users, self._flows))
-            yield from send(("MULTI",), ("HSET", users, *fields), *keep, ("EXEC",))
+            yield from send(("MULTI",), ("HSET", users, *fields), *self._keeping(users, self._flows), ("EXEC",))
 
     def remove(self, flow_id: str) -> Operation[None]:
         yield from ask(("HDEL", self._flows, flow_id))
 
     def standings(self, records: Mapping[str, Record]) -> Operation[dict[str, Standing]]:
-        arguments: list[str] = []
-        for flow_id, record in records.items():
-            keys = TenantKeys(self._settings.prefix, record.tenant)
-            arguments += [keys.root, keys.latest(flow_id), record.job_id]
-        replies = yield from ask(scripts.READ_STANDINGS(self._settings, *arguments))
+        flows = [[flow_ref(record.tenant, flow_id), record.job_id] for flow_id, record in records.items()]
+        replies = yield from ask(_STANDINGS(self._settings, flows=flows))
         return {flow_id: _standing(*reply) for flow_id, reply in zip(records, replies, strict=True)}
 
     def request_pass(self) -> Operation[None]:
@@ -98,9 +96,13 @@ class Submissions:
 
     def turn(self, step: Literal["begin", "keep", "end"], token: str, seconds: float) -> Operation[bool]:
         keys = {"leader": self._leader, "checked": self._checked}
-        return bool(
-            (yield from ask(scripts.RECONCILE_TURN(self._settings, **keys, token=token, step=step, seconds=seconds)))
-        )
+        return bool((yield from ask(_TURN(self._settings, **keys, token=token, step=step, seconds=seconds))))
+
+    def _keeping(self, *keys: str) -> list[Command]:
+        """If Redis evicted a record, its flow's deletion would be missed. So the workers time these keys."""
+        due = round(1000 * (time.time() + self._settings.pointer_ttl_seconds))
+        timed = ("ZADD", f"{self._settings.prefix}:due:keys", *(part for key in keys for part in (due, key)))
+        return [*(("PERSIST", key) for key in keys), timed]
 
 
 def _records(stored: Mapping[str, bytes | None]) -> dict[str, Record]:

@@ -1,4 +1,4 @@
-"""A client remembers flows' hashes and their sources, and a hit is right all the same."""
+"""A client remembers flows' hashes, and a hit is right all the same."""
 
 import asyncio
 
@@ -7,10 +7,8 @@ import pytest
 
 from flow_assembler import AsyncClient, Settings, flow_hash
 from flow_assembler.client import known_flows
-from flow_assembler.store import known_sources
 from tests.harness import commands
-from tests.harness.servers import ended
-from tests.support.builder import CODE, chain, running
+from tests.support.builder import chain, running
 
 FLOW = orjson.dumps(chain())
 
@@ -26,15 +24,10 @@ def first(client, tenant):
     return client.assemble(FLOW, tenant=tenant)
 
 
-def test_bytes_seen_before_are_not_parsed_and_their_sources_not_read(served, client, tenant, first, monkeypatch):
+def test_bytes_seen_before_are_not_parsed(client, tenant, first, monkeypatch):
     monkeypatch.setattr(known_flows, "canonicalize", None)
-    (source,) = keys_of(served, tenant, "source")
-    served.redis.setrange(source, 10, "not what was stored")
     assert first.cached
     assert client.assemble(FLOW, tenant=tenant) == first
-    assert client.get(first.flow_hash, tenant=tenant).graph.sources == first.graph.sources
-    with served.client() as newcomer:
-        assert newcomer.get(first.flow_hash, tenant=tenant) is None
 
 
 def test_an_async_client_remembers_too(served, tenant, first, monkeypatch):
@@ -42,15 +35,13 @@ def test_an_async_client_remembers_too(served, tenant, first, monkeypatch):
         async with AsyncClient(served.url) as client:
             await client.assemble(FLOW, tenant=tenant)
             monkeypatch.setattr(known_flows, "canonicalize", None)
-            served.redis.setrange(*keys_of(served, tenant, "source"), 10, "not what was stored")
             return await client.assemble(FLOW, tenant=tenant)
 
     assert asyncio.run(twice()) == first
 
 
-@pytest.mark.parametrize("kind", ["entry", "source"])
-def test_what_redis_has_lost_is_a_miss(served, client, tenant, first, kind):
-    served.redis.delete(*keys_of(served, tenant, kind))
+def test_what_redis_has_lost_is_a_miss(served, client, tenant, first):
+    served.redis.delete(*keys_of(served, tenant, "entry"))
     assert client.get(first.flow_hash, tenant=tenant) is None
     assert not client.assemble(FLOW, tenant=tenant).cached
 
@@ -62,16 +53,14 @@ def test_a_dropped_flow_is_a_miss(served, client, tenant, first):
 
 def test_a_changed_entry_is_read_anew(served, client, tenant, first):
     (key,) = keys_of(served, tenant, "entry")
-    served.redis.set(key, served.redis.get(key).replace("hello", "jello"), keepttl=True)
+    served.redis.hset(key, "outcome", "not what was stored")
     assert client.get(first.flow_hash, tenant=tenant) is None
 
 
 def test_another_tenant_has_nothing_of_it(served, client, tenant, first):
     other = f"{tenant}-other"
     assert client.get(first.flow_hash, tenant=other) is None
-    ended(client, FLOW, other)
-    served.redis.setrange(*keys_of(served, other, "source"), 10, "not what was stored")
-    assert client.get(first.flow_hash, tenant=other) is None
+    assert not client.assemble(FLOW, tenant=other).cached
 
 
 def test_no_caller_alters_what_another_gets(client, tenant, first):
@@ -88,11 +77,6 @@ def test_equal_flows_keep_their_own_names(client, tenant, first):
 
 
 def test_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr(known_sources, "_MOST_CHARACTERS", 3 * len(CODE))
-    sources = known_sources.KnownSources()
-    sources.remember("t", {"old": CODE, "huge": CODE * 4, "middle": CODE, "new": CODE})
-    assert list(sources.recall("t", ["old", "huge", "new"])) == ["new"]
-
     monkeypatch.setattr(known_flows, "_MOST_BYTES", 2000)
     flows = known_flows.KnownFlows(Settings())
     for number, name in enumerate(["n"] * 10 + ["n" * 3000]):

@@ -12,8 +12,8 @@ from tests.support.builder import CODE, chain, edge, field, flow, node, running
 
 FULL_TENANT = """
 from flow_assembler import RedisFullError
-from flow_assembler.store import jobs
-real = jobs.submit
+from flow_assembler.store.jobs import producing
+real = producing.submit
 
 def submit(settings, payload, tenant, **options):
     if tenant == {tenant!r}:

@@ -3,16 +3,21 @@
 import json
 import shutil
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 import redis
 
-from flow_assembler import Client, Settings, flow_hash
-from flow_assembler.store import address, cache, dead_letters
-from flow_assembler.store.connections import Connection
+from flow_assembler import Client, RedisRefusedError, RedisUnavailableError, Settings, flow_hash
+from flow_assembler.store import migration
+from flow_assembler.store.cache import constructions
+from flow_assembler.store.events import dead_letters
 from flow_assembler.store.keys import TenantKeys, split_ref
+from flow_assembler.store.redis import address
+from flow_assembler.store.redis.connections import Connection
 from flow_assembler.store.submissions import Submissions
+from tests.harness import leaks
 from tests.harness.processes import eventually
 from tests.harness.servers import PREFIX, Worker
 from tests.promises.releases import COMMITS, RECORDED, differences
@@ -87,10 +92,13 @@ def test_constructed_vertices_are_read_whole(client, readings):
     }
     assert {bool(recorded["diagnostics"]) for recorded in instances.values()} == {True, False}
     with closing(Connection(client.settings)) as connection:
+        connection.run(migration.advance(client.settings))
         for key, recorded in instances.items():
             tenant, rest = split_ref(key.removeprefix(f"{PREFIX}:tenant:"))
             _, environment, digest = rest.split(":")
-            found = connection.run(cache.read_constructions(TenantKeys(PREFIX, tenant), environment, {"id": digest}))
+            found = connection.run(
+                constructions.read_constructions(TenantKeys(PREFIX, tenant), environment, {"id": digest})
+            )
             assert_whole(recorded, found.get("id"))
 
 
@@ -130,6 +138,8 @@ def test_todays_worker_ends_the_open_jobs_and_keeps_the_rest(client, readings, t
     assert json.loads(b64decode(message["body"]))[0][0]["job_id"] in streamed
     assert server.xpending(f"{PREFIX}:results:assembled", "scheduler")["pending"] == 1
     assert server.keys("*:job:*") + server.keys("*:payload:*") == []
+    with raw(client) as decoding:  # The plugin's records have a TTL until it next comes by.
+        assert leaks.leaked_keys(decoding, PREFIX) == []
     assert_cache_is_whole(client, readings)
     if "history" in readings:
         assert_history_is_whole(client, readings["history"])
@@ -192,3 +202,49 @@ def test_the_plugins_records_are_read_whole(client, readings):
     assert records.keys() == readings["plugin"].keys()
     for flow_id, recorded in readings["plugin"].items():
         assert recorded.items() <= vars(records[flow_id]).items()
+
+
+def take_steps(client, count):
+    """Of the migration. Returns whether it has ended."""
+    with closing(Connection(client.settings)) as connection, raw(client) as server:
+        for _ in range(count):
+            connection.run(migration.step(client.settings, server.hget(f"{PREFIX}:state", "migration") or ""))
+        return server.hexists(f"{PREFIX}:state", "format")
+
+
+def raw(client):
+    return redis.Redis(unix_socket_path=str(address.private_socket(client.settings)), decode_responses=True, protocol=2)
+
+
+@pytest.mark.parametrize("steps", [2, 11, 25])
+def test_a_migration_that_was_cut_short_is_resumed_by_whoever_comes(client, readings, monkeypatch, steps):
+    monkeypatch.setattr(migration, "_BATCH", 8)
+    assert not take_steps(client, steps)
+    assert_cache_is_whole(client, readings)
+    if "history" in readings:
+        assert_history_is_whole(client, readings["history"])
+    with raw(client) as server:
+        assert server.hget(f"{PREFIX}:state", "format") == "2"
+        assert server.keys("*:source:*") + server.keys(f"{PREFIX}:kept*") == []
+        assert {server.ttl(key) for key in server.keys("*:latest:*")} == {-1}
+
+
+def test_clients_that_meet_the_old_format_together_share_the_migration(client, readings, monkeypatch):
+    monkeypatch.setattr(migration, "_BATCH", 8)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: assert_cache_is_whole(client, readings), range(4)))
+
+
+def test_nothing_is_migrated_while_a_worker_of_an_earlier_release_runs(client, readings):
+    with (
+        raw(client) as server,
+        Client(settings=client.settings.model_copy(update={"redis_timeout_seconds": 0.2})) as hasty,
+    ):
+        server.hset(f"{PREFIX}:workers", "old", json.dumps({"since": 0, "expires": 10**17, "worker": {}}))
+        with pytest.raises(RedisUnavailableError, match="workers of an earlier release"):
+            hasty.latest("flow")
+        server.delete(f"{PREFIX}:workers")
+        assert_cache_is_whole(client, readings)
+        server.hset(f"{PREFIX}:state", "format", 3)
+        with pytest.raises(RedisRefusedError, match="later release"):
+            client.latest("flow")

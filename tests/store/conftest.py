@@ -7,15 +7,14 @@ import orjson
 import pytest
 
 from flow_assembler import Client, Event, Settings
-from flow_assembler.store import work
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.jobs import work
 from flow_assembler.store.keys import LANES
+from flow_assembler.store.redis.connections import Connection
 from tests.harness.servers import RedisServer
 
 
-def ref_and_lane(message):
-    message = orjson.loads(message)
-    return orjson.loads(message["body"])[0][0], message["properties"]["delivery_info"]["routing_key"].split(":")[-1]
+def lane_of(message):
+    return orjson.loads(message)["properties"]["delivery_info"]["routing_key"].rpartition(":")[2]
 
 
 class Stage:
@@ -31,7 +30,7 @@ class Stage:
         _, (message,) = self.redis.lmpop(
             len(lanes := lanes or LANES), *(f"{self.prefix}:queue:{lane}" for lane in lanes), direction="RIGHT"
         )
-        return self.connection.run(work.claim(self.settings, *ref_and_lane(message), "stage"))
+        return self.connection.run(work.claim(self.settings, lane_of(message), "stage"))
 
     def end(self, status="assembled", job=None, **fields):
         job = job or self.claim()
@@ -44,12 +43,19 @@ class Stage:
             "timings": {},
         }
         event = Event(job_id=job.id, status=status, **facts | blank | fields)
-        self.connection.run(work.finish(self.settings, job, event, {job.keys.entry("e", event.flow_hash): b"{}"}))
+        self.connection.run(work.finish(self.settings, job, event, work.ToCache(b"entry")))
         return event
 
     def ended(self, status="assembled", **options):
         self.client.submit(b"{}", **{"reason": "run"} | options)
         return self.end(status)
+
+    def take(self, group="g", **options):
+        return next(self.client.results(group, timeout=0, **options), None)
+
+    def configure(self, **settings):
+        """The worker's."""
+        self.settings = self.settings.model_copy(update=settings)
 
     def keys(self, pattern):
         return self.redis.keys(f"{self.prefix}:{pattern}")

@@ -2,9 +2,9 @@
 
 import os
 import time
-import zlib
 
 import pytest
+import zstandard
 
 from flow_assembler import UnknownJobError, flow_hash
 from tests.harness.processes import eventually
@@ -44,46 +44,37 @@ def test_odd_ids_reach_no_other_key(client, tenant):
     assert client.get("*", tenant=tenant) is client.latest("*", tenant=tenant) is None
 
 
-def test_a_hit_renews_the_entry_and_its_sources(served, client, tenant):
+def test_a_hit_renews_the_entry(served, client, tenant):
     event = ended(client, chain(), tenant)
-    keys = keys_of(served, tenant, "entry") + keys_of(served, tenant, "source")
-    for key in keys:
-        served.redis.expire(key, 100)
+    (key,) = keys_of(served, tenant, "entry")
+    served.redis.expire(key, 100)
     client.get(event.flow_hash, tenant=tenant)
-    assert [served.redis.ttl(key) > 6 * 24 * 3600 for key in keys] == [True, True]
-
-
-def test_a_source_is_stored_once(served, client, tenant):
-    for length in (1, 2):
-        ended(client, chain(length), tenant)
-    with served.binary() as redis:
-        assert [zlib.decompress(redis.get(key)).decode() for key in keys_of(served, tenant, "source")] == [CODE]
-
-
-def changed(stored):
-    """Still well-formed, so that only a checksum can tell."""
-    if stored.startswith(b"{"):
-        return stored.replace(b"text", b"tixt")
-    return zlib.compress(zlib.decompress(stored).replace(b"text", b"tixt"))
+    assert served.redis.ttl(key) > 6 * 24 * 3600
 
 
 DAMAGE = {
-    "evicted": lambda redis, key: redis.delete(key),
-    "cut": lambda redis, key: redis.set(key, redis.get(key)[:-9], keepttl=True),
-    "changed": lambda redis, key: redis.set(key, changed(redis.get(key)), keepttl=True),
-    "another type": lambda redis, key: redis.pipeline().delete(key).rpush(key, "x").execute(),
-    "another format": lambda redis, key: redis.set(key, b'{"format":99' + redis.get(key)[11:], keepttl=True),
+    "evicted": None,
+    "cut": lambda frame: frame[:-9],
+    "changed": lambda frame: frame[:-20] + bytes([frame[-20] ^ 1]) + frame[-19:],
+    "of a huge size": lambda frame: frame[:4] + b"\xe0" + b"\x01" * 8 + frame[7:],
+    "no outcome": lambda frame: zstandard.compress(b"[]"),
+    "another type": None,
 }
 
 
-@pytest.mark.parametrize("kind", ["entry", "source"])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_damage_is_a_miss_that_the_next_job_mends(served, client, tenant, kind, damage):
+def test_damage_is_a_miss_that_the_next_job_mends(served, client, tenant, damage):
     graph = client.assemble(chain(), tenant=tenant).graph
+    (entry,), change = keys_of(served, tenant, "entry"), DAMAGE[damage]
     with served.binary() as redis:
-        for key in keys_of(served, tenant, kind) + keys_of(served, tenant, "instance"):
-            DAMAGE[damage](redis, key)
-    with served.client() as newcomer:  # The first client has a sound copy of the source.
+        if change:
+            redis.hset(entry, "outcome", change(redis.hget(entry, "outcome")))
+        for key in keys_of(served, tenant, "instance") + [entry] * (not change):
+            if change:
+                redis.set(key, change(redis.get(key)), keepttl=True)
+            elif redis.delete(key) and damage == "another type":
+                redis.rpush(key, "x")
+    with served.client() as newcomer:
         assert newcomer.get(flow_hash(chain()), tenant=tenant) is None
         mended = newcomer.assemble(chain(), tenant=tenant)
     assert (mended.cached, mended.graph) == (False, graph)

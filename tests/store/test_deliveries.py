@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from flow_assembler import AsyncClient, RequestLostError
-from flow_assembler.store import dead_letters, removal, status, streams
+from flow_assembler.store import removal, status
+from flow_assembler.store.events import dead_letters, streams
 from tests.harness.commands import call, lines
 from tests.harness.processes import eventually
 
@@ -109,12 +110,12 @@ def test_a_poison_event_is_set_aside_and_frees_the_stream(stage, consumer, caplo
 
 
 def test_the_workers_limit_counts_and_they_apply_it_to_consumers_in_other_languages(stage):
-    stage.redis.hset(f"{stage.prefix}:state", "max_deliveries", 2)
     stage.ended()
+    stage.redis.hset(f"{stage.prefix}:state", "max_deliveries", 2)
     take(stage)
     for made in (0, 1):
         stage.redis.xautoclaim(f"{stage.prefix}:results:assembled", "g", "raw", 0)
-        stage.connection.run(dead_letters.collect(stage.settings))
+        stage.connection.run(streams.tend_groups(stage.settings))
         assert (len(letters(stage)), len(pending(stage))) == (made, 1 - made)
 
 
@@ -127,7 +128,7 @@ def test_a_replay_reaches_only_the_group_that_left_it_with_its_request(stage, is
     if is_trimmed:
         stage.ended()
         take(stage).ack(), take(stage, "other").ack()
-        stage.connection.run(streams.trim(stage.settings.model_copy(update={"stream_length": 1})))
+        stage.connection.run(streams.tend_groups(stage.settings.model_copy(update={"stream_length": 1})))
     for _ in range(2):
         assert command(stage, "dead-letters", "--replay").returncode == 0
     assert (take(stage, "other"), letters(stage)) == (None, [])

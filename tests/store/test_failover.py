@@ -18,8 +18,9 @@ from flow_assembler import (
     SettingsError,
     WaitTimeoutError,
 )
-from flow_assembler.store import address, jobs
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.jobs import producing
+from flow_assembler.store.redis import address
+from flow_assembler.store.redis.connections import Connection
 from tests.harness import commands
 from tests.harness.processes import eventually
 from tests.harness.proxy import Proxy
@@ -139,7 +140,7 @@ def test_a_silent_replica_fails_a_submit_and_its_repeat_until_the_primary_drops_
     with paused(replica):
         for _ in range(2):  # The second changes nothing in Redis.
             with closing(Connection(client.settings)) as new, pytest.raises(RedisUnavailableError, match="a replica"):
-                new.run(jobs.submit(client.settings, b"{}", None, job_id="job"))
+                new.run(producing.submit(client.settings, b"{}", None, job_id="job"))
         assert primary.client(redis_wait_for_replica=False).submit(b"{}")
         primary.redis.client_kill_filter(_type="slave")
         assert client.submit(b"{}")
@@ -195,15 +196,14 @@ def test_an_idle_worker_leaves_a_former_primary_that_still_answers(tmp_path, sha
         assert old.redis.role()[0] == "master"
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("signal", ["SIGKILL", "SIGSTOP"])
+@pytest.mark.parametrize("signal", ["SIGKILL", pytest.param("SIGSTOP", marks=pytest.mark.long)])
 def test_everything_follows_the_sentinels_to_a_new_primary(tmp_path, shared_fork_server, gate, signal):
     async def wait(job):
         async with AsyncClient(watched.url) as client:
             return await client.wait(job, 120)
 
     with (
-        Watched(tmp_path, down_after_ms=3000) as watched,
+        Watched(tmp_path, down_after_ms=1500 if signal == "SIGKILL" else 3000) as watched,
         LightWorker(tmp_path, watched.url, shared_fork_server) as worker,
         ThreadPoolExecutor(3) as threads,
     ):

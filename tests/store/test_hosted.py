@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from flow_assembler import Client, RedisRefusedError
+from flow_assembler.store.redis import server as server_facts
 from tests.docs.test_manual import DOCS, blocks
 from tests.harness import commands
 from tests.harness.processes import BIN, ROOT, eventually, free_port
@@ -92,7 +93,7 @@ def test_the_manual_s_acl_user_may_run_each_command_that_the_code_names(server):
     """This reaches the plugin's commands too, and those of rare paths."""
     limited_user(server)
     store = ROOT / "flow_assembler/store"
-    source = "".join(path.read_text() for path in [*store.glob("*.py"), *store.glob("lua/*.lua")])
+    source = "".join(path.read_text() for path in [*store.rglob("*.py"), *store.rglob("*.lua")])
     known = {name.upper(): facts for name, facts in server.redis.command().items()}
     named = {name for name in re.findall(r"""['"]([A-Z]{3,})['"]""", source) if name in known}
     named -= {name for name in named if known[name]["subcommands"]}  # The test above covers these.
@@ -218,3 +219,10 @@ def test_celery_s_broker_flag_is_obeyed(server, tmp_path):
 def test_celery_s_broker_flag_is_refused_if_it_names_no_redis():
     done = commands.run("-A", "worker", "-b", "memory://:s3cret@/", "worker", program=BIN / "celery")
     assert (done.returncode, "must be redis://" in done.stderr, "s3cret" in done.stderr) == (2, True, False)
+
+
+def test_redis_6_is_refused_by_the_version_that_it_states(stage):
+    check = server_facts.check(stage.settings)
+    next(check)
+    with pytest.raises(RedisRefusedError, match="too old"):
+        check.send([b"# Server\r\nredis_version:6.2.14\r\n"])

@@ -8,8 +8,10 @@ from celery import Celery
 
 from flow_assembler import AsyncClient, NotRetriableError, RequestLostError, UnknownJobError
 from flow_assembler.model.diagnostics import diagnose
-from flow_assembler.store import job_control, payloads, removal, work
-from tests.store.test_turns import LARGE, assert_nothing_waits, small_stage, submit_as_released  # noqa: F401
+from flow_assembler.store import removal, workers
+from flow_assembler.store.cache import kept
+from flow_assembler.store.jobs import payloads, work
+from tests.store.test_turns import LARGE, assert_nothing_waits, small_stage  # noqa: F401
 from tests.support.builder import codes
 
 TIMEOUT = [diagnose("component-noisy", "Loud."), diagnose("component-timeout", "Slow.")]
@@ -30,7 +32,7 @@ def one_in_each_state(stage):
 
 def test_jobs_lists_what_runs_and_waits_for_one_tenant_or_all(stage):
     running, parked = one_in_each_state(stage)
-    other = submit_as_released(stage, LARGE, "t%3A1")
+    other = stage.client.submit(LARGE, tenant="t:1")
     listed = stage.client.jobs()
     assert [(job.state, job.worker, job.attempts) for job in listed] == [
         ("running", "stage", 1),
@@ -60,8 +62,8 @@ def test_a_job_in_any_state_is_cancelled_with_one_outcome_and_one_event(stage):
     assert stage.client.latest("f") == good
     assert stage.keys("tenant:*:payload:*") + stage.keys("leases") + stage.client.jobs(state="failed") == []
     assert_nothing_waits(stage)
-    assert stage.connection.run(job_control.take_counts(stage.settings)) == [("failed", "warmup", 3)]
-    assert stage.connection.run(job_control.take_counts(stage.settings)) == []
+    assert stage.connection.run(workers.take_news(stage.settings)) == [("failed", "warmup", 3)]
+    assert stage.connection.run(workers.take_news(stage.settings)) == []
 
 
 def test_the_follower_of_a_cancelled_job_takes_over(stage):
@@ -95,7 +97,7 @@ def test_a_failed_job_is_retried_once_as_a_new_job_with_its_flow_and_revision(st
     job = fail(stage, LARGE, flow_id="f", revision=5)
     (listed,) = stage.client.jobs(state="failed")
     assert (listed.job_id, listed.code, listed.worker) == (job, "component-timeout", "stage")
-    assert all(0 < stage.redis.ttl(key) <= 24 * 3600 for key in stage.keys("*failed*") if "results" not in key)
+    assert all(0 < stage.redis.ttl(key) <= 24 * 3600 for key in stage.keys("*:failed-flow:*"))
 
     again = stage.client.retry(job)
     with pytest.raises(NotRetriableError, match="retried already"):
@@ -153,3 +155,9 @@ def test_the_async_client_has_the_same_calls(stage):
             return [each.job_id for each in await client.jobs()] == [again] and await client.cancel(again)
 
     assert asyncio.run(retry_and_cancel(fail(stage)))
+
+
+def test_a_failed_job_is_forgotten_when_its_time_is_up(stage):
+    fail(stage, flow_id="f")
+    stage.connection.run(kept.tidy(stage.settings.model_copy(update={"retry_ttl_seconds": 0})))
+    assert stage.keys("tenant:*:failed*") + stage.keys("failed") + stage.keys("*:jobs:*") == []

@@ -8,15 +8,18 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from flow_assembler import Event, Settings
-from flow_assembler.store import jobs, work
-from flow_assembler.store.connections import Connection
+from flow_assembler import Event, NotRetriableError, Settings
+from flow_assembler.store import removal
+from flow_assembler.store.cache import pointers
+from flow_assembler.store.jobs import control, producing, work
 from flow_assembler.store.keys import LANES, STREAMS
+from flow_assembler.store.redis.connections import Connection
+from tests.harness import leaks
 from tests.harness.servers import RedisServer
-from tests.store.conftest import ref_and_lane
+from tests.store.conftest import lane_of
 
 REVISIONS = st.integers(1, 2)
-REASONS = st.sampled_from(["save", "save", "run"])
+HASHES = st.sampled_from(["a", "b", "c", "d", None])
 STATUSES = st.sampled_from(["assembled", "rejected", "failed"])
 ANY = st.integers(0, 5)
 
@@ -31,6 +34,9 @@ class Jobs(RuleBasedStateMachine):
         self.connection = Connection(self.settings)
         self.run = self.connection.run
         self.submitted = {}  # Each job's reason and revision, in the order of submission.
+        self.ranks = {}  # A retried job has that of the job that failed.
+        self.dropped = set()  # The jobs that were there when the flow was dropped.
+        self.cancelled, self.retriable = set(), set()
         self.claims = []  # All that were ever made: a worker may wake at any time, and use its old one.
         self.last_claim, self.leased, self.ended = {}, set(), {}
 
@@ -42,21 +48,50 @@ class Jobs(RuleBasedStateMachine):
     )
     def submit(self, reason, revision, times, large):
         job_id, sized = uuid4().hex, self.settings.model_copy(update={"large_flow_bytes": 1 if large else 9})
-        newest = max(self._saves(), default=None)
-        is_outdated = newest and reason == "save" and revision >= newest[0] and self._state(newest[2]) == "queued"
+        outdated = self._outdated_by(reason, (revision, len(self.submitted)))
         for _ in range(times):  # As after a lost reply.
-            self.run(jobs.submit(sized, b"{}", None, flow_id="f", revision=revision, reason=reason, job_id=job_id))
-        self.submitted[job_id] = reason, revision
-        if is_outdated:
-            self.ended[newest[2]] = event = self.run(jobs.wait(self.settings, newest[2], None, 0))
-            assert (event.status, event.revision) == ("superseded", newest[0])
+            self.run(producing.submit(sized, b"{}", None, flow_id="f", revision=revision, reason=reason, job_id=job_id))
+        self._note(job_id, reason, (revision, len(self.submitted)), outdated)
+
+    @precondition(lambda self: self.ended)
+    @rule(pick=ANY)
+    def retry(self, pick):
+        failed = sorted(self.retriable, key=self.ranks.get) or list(self.ended)
+        job_id = failed[pick % len(failed)]
+        if job_id not in self.retriable:
+            with pytest.raises(NotRetriableError):
+                self.run(control.retry(self.settings, job_id, None))
+            return
+        self.retriable.remove(job_id)
+        reason, rank = self.submitted[job_id][0], self.ranks[job_id]
+        outdated = self._outdated_by(reason, rank)
+        self._note(self.run(control.retry(self.settings, job_id, None)), reason, rank, outdated)
+
+    @precondition(lambda self: self.submitted)
+    @rule(pick=ANY)
+    def cancel(self, pick):
+        job_id = list(self.submitted)[-1 - pick % len(self.submitted)]
+        assert self.run(control.cancel(self.settings, job_id, None)) == (job_id not in self.ended)
+        if job_id not in self.ended:
+            self.cancelled.add(job_id)
+            self._has_ended(job_id, "failed")
+
+    @rule()
+    def drop_the_flow(self):
+        saves = [job_id for job_id, (reason, _) in self.submitted.items() if reason == "save"]
+        waiting = [job_id for job_id in saves if self._state(job_id) in ("queued", "parked")]
+        self.run(removal.drop_latest(self.settings, "f", None))
+        self.dropped, self.retriable = set(self.submitted), set()
+        for job_id in waiting:
+            self._has_ended(job_id, "superseded")
 
     @rule()
     def claim(self):
-        if (message := self._pop()) and (job := self.run(work.claim(self.settings, *ref_and_lane(message)))):
+        if (message := self._pop()) and (job := self.run(work.claim(self.settings, lane_of(message)))):
             assert job.id not in self.leased and job.id not in self.ended
-            is_behind = job.reason == "save" and max(self._saves())[1] > list(self.submitted).index(job.id)
-            assert job.is_superseded == is_behind
+            newest = max(self._saves(), default=None)
+            is_behind = newest and newest[0] > self.ranks[job.id] and newest[0][1] > self.ranks[job.id][1]
+            assert job.is_superseded == bool(job.reason == "save" and (is_behind or job.id in self.dropped))
             self.claims.append(job)
             self.last_claim[job.id] = job
             self.leased.add(job.id)
@@ -78,7 +113,7 @@ class Jobs(RuleBasedStateMachine):
         if held := self.redis.zrange(f"{self.prefix}:leases", 0, -1):
             self.redis.zadd(f"{self.prefix}:leases", dict.fromkeys(held, 0))
         for _ in range(2):  # The second replaces the messages that only the first has missed.
-            self.run(work.sweep(self.settings.model_copy(update={"lease_seconds": 0})))
+            self.run(work.sweep(self.settings.model_copy(update={"lease_seconds": 0, "max_attempts": 100})))
         self.leased.clear()
 
     @rule()
@@ -86,19 +121,23 @@ class Jobs(RuleBasedStateMachine):
         assert not self.leased.intersection(self.run(work.sweep(self.settings)))
 
     @precondition(lambda self: self.claims)
-    @rule(pick=ANY, status=STATUSES)
-    def finish(self, pick, status):
+    @rule(pick=ANY, status=STATUSES, flow_hash=HASHES)
+    def finish(self, pick, status, flow_hash="a"):
         job = self.claims[-1 - pick % len(self.claims)]
         status = "superseded" if job.is_superseded else status
         facts = {"flow_id": "f", "revision": job.revision, "tenant": job.tenant, "reason": job.reason}
-        blank = {"flow_hash": None, "environment": "e", "cached": False, "diagnostics": [], "timings": {}}
+        blank = {"flow_hash": flow_hash, "environment": "e", "cached": False, "diagnostics": [], "timings": {}}
         event = Event(job_id=job.id, status=status, **facts, **blank)
         is_late_verdict = status != "failed" and self.last_claim[job.id] is job and job.id not in self.ended
         may_end = self._holds(job) or is_late_verdict
-        assert self.run(work.finish(self.settings, job, event, {})) == ("ended" if may_end else "gone")
+        assert self.run(work.finish(self.settings, job, event, work.ToCache(b"entry"))) == (
+            "ended" if may_end else "gone"
+        )
         if may_end:
             self.ended[job.id] = event
             self.leased.discard(job.id)
+            if status == "failed" and job.id not in self.dropped:
+                self.retriable.add(job.id)
 
     @invariant()
     def each_ended_job_has_one_outcome_and_at_most_one_event(self):
@@ -111,13 +150,15 @@ class Jobs(RuleBasedStateMachine):
     @invariant()
     def latest_is_the_best_that_has_ended(self):
         """The best only ever rises, so this holds that the pointer never goes back."""
-        order = list(self.submitted)
+        counted = [event for job_id, event in self._published().items() if job_id not in self.dropped | self.cancelled]
         best = max(
-            self._published().values(),
-            key=lambda event: (event.revision, event.status != "failed", order.index(event.job_id)),
+            counted,
+            key=lambda event: (event.revision, event.status != "failed", self.ranks[event.job_id]),
             default=None,
         )
-        assert self.run(jobs.latest(self.settings, "f", None)) == best
+        assert self.run(pointers.latest(self.settings, "f", None)) == best
+        if best and best.flow_hash and best.status != "failed":
+            assert self.redis.ttl(f"{self.prefix}:tenant:default:entry:e:{best.flow_hash}") == -1
 
     def teardown(self):
         """Whatever has happened, healthy workers end every job, and leave nothing of it behind."""
@@ -132,13 +173,32 @@ class Jobs(RuleBasedStateMachine):
             assert self.redis.hget(f"{self.prefix}:state", "queued_bytes") in (None, "0")
             kinds = ("tenant:*:job:*", "tenant:*:payload:*", "leases", "waiting*", "turns:*", "queue:*")
             assert [key for kind in kinds for key in self.redis.keys(f"{self.prefix}:{kind}")] == []
+            assert leaks.leaked_keys(self.redis, self.prefix) == []
+            self.run(removal.drop_latest(self.settings, "f", None))
+            assert {key.split(":")[3] for key in self.redis.keys(f"{self.prefix}:tenant:*")} <= {"outcome"}
             self.redis.flushall()
 
     def _pop(self):
         return next(filter(None, (self.redis.rpop(f"{self.prefix}:queue:{name}") for name in LANES)), None)
 
     def _saves(self):
-        return [(revision, at, id) for at, (id, (why, revision)) in enumerate(self.submitted.items()) if why == "save"]
+        """The rank and id of each since the last drop. Of two with one rank, the first counts."""
+        saves = (job_id for job_id, (why, _) in self.submitted.items() if why == "save" and job_id not in self.dropped)
+        return list({self.ranks[job_id]: job_id for job_id in reversed(list(saves))}.items())
+
+    def _outdated_by(self, reason, rank):
+        newest = max(self._saves(), default=None)
+        return reason == "save" and newest and rank > newest[0] and self._state(newest[1]) == "queued" and newest[1]
+
+    def _note(self, job_id, reason, rank, outdated):
+        self.submitted[job_id], self.ranks[job_id] = (reason, rank[0]), rank
+        if outdated:
+            self._has_ended(outdated, "superseded")
+
+    def _has_ended(self, job_id, status):
+        self.ended[job_id] = event = self.run(producing.wait(self.settings, job_id, None, 0))
+        assert (event.status, event.revision) == (status, self.submitted[job_id][1])
+        self.leased.discard(job_id)
 
     def _state(self, job_id):
         return self.redis.hget(f"{self.prefix}:tenant:default:job:{job_id}", "state")

@@ -1,6 +1,6 @@
 """What a worker may still do with a job that it has lost, and what a failure may replace."""
 
-from flow_assembler.store import work
+from flow_assembler.store.jobs import work
 
 
 def test_a_worker_that_lost_its_lease_cannot_fail_the_job(stage):

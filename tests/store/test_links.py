@@ -9,20 +9,20 @@ from contextlib import closing
 
 import pytest
 
-from flow_assembler import AsyncClient, Client, Settings
+from flow_assembler import AsyncClient, Client
 from flow_assembler.settings import MIB
-from flow_assembler.store import exchange, pools
-from flow_assembler.store.connections import AsyncConnection, Connection
-from flow_assembler.store.operations import ask
+from flow_assembler.store.redis import link, pools
+from flow_assembler.store.redis.connections import AsyncConnection, Connection
+from flow_assembler.store.redis.operations import ask
 from tests.harness.proxy import Proxy
 from tests.harness.servers import LightWorker, ended
 from tests.store.test_pool import through
 from tests.support.builder import chain
 
 
-@pytest.mark.parametrize("checked_after", [0, 60])
+@pytest.mark.parametrize("checked_after", [0.001, 60])
 def test_a_call_succeeds_after_a_nat_has_dropped_all_connections(stage, lone_redis, monkeypatch, checked_after):
-    monkeypatch.setattr(exchange, "_HEALTH_CHECK_SECONDS", checked_after)
+    monkeypatch.setattr(link, "_HEALTH_CHECK_SECONDS", checked_after)
     event = stage.ended(flow_id="flow")
 
     async def main(settings):
@@ -65,7 +65,7 @@ def test_a_transfer_may_take_longer_than_the_timeout(stage, lone_redis):
 
     def there_and_back(name):
         yield from ask(("SET", key + name, value))
-        return (yield from ask(("GETDEL", key + name))) == value
+        return (yield from ask(("GETDEL", key + name), reply_bytes=len(value))) == value
 
     async def main(connection):
         try:
@@ -86,8 +86,7 @@ def test_a_flow_of_80_mib_gets_through_100_mbit(server, tmp_path, shared_fork_se
     flow = chain(1, base64.b64encode(random.Random(0).randbytes(60 * MIB)).decode())  # It hardly compresses.
 
     async def read(flow_hash):
-        # Redis really is silent while its script copies so large an entry, and on a busy machine for seconds.
-        async with AsyncClient(settings=Settings(redis_url=proxy.url, redis_timeout_seconds=30)) as client:
+        async with AsyncClient(proxy.url) as client:
             return await client.get(flow_hash)
 
     with Proxy(server.port, 100e6) as proxy, LightWorker(tmp_path, proxy.url, shared_fork_server):

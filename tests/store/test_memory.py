@@ -1,15 +1,23 @@
-"""What Redis keeps, and for how long. Each test ends with a check of the ledger, and that all of it expires."""
+"""What Redis keeps, and for how long. Each test ends with a check of the counts, and that all of it expires."""
 
 import random
+import re
 import secrets
 from contextlib import closing
 
 import pytest
+import redis
 from redis import OutOfMemoryError
 
 from flow_assembler import BacklogFullError, Event, RedisFullError, assemble
 from flow_assembler.model.diagnostics import diagnose
-from flow_assembler.store import cache, dead_letters, kept, removal, requests, status, work
+from flow_assembler.store import removal, status
+from flow_assembler.store.cache import entries, kept
+from flow_assembler.store.events import streams
+from flow_assembler.store.jobs import requests, work
+from flow_assembler.store.redis.operations import send
+from flow_assembler.store.submissions import Record, Submissions
+from flow_assembler.version import FORMAT
 from tests.harness import leaks
 from tests.harness.servers import RedisServer
 from tests.store.conftest import Stage
@@ -27,8 +35,7 @@ class Flows:
     def __init__(self, stage):
         self.stage, self.client, self.redis, self.run = stage, stage.client, stage.redis, stage.connection.run
         self.configure()
-        stage.redis.hset(self.key("state"), mapping={"environment": "e", "entry_seconds": 7 * 24 * 3600})
-        stage.redis.hset(self.key("state"), mapping={"pointer_seconds": 30 * 24 * 3600, "max_backlog": 100_000})
+        stage.redis.hset(self.key("state"), mapping={"environment": "e", "format": FORMAT})
 
     def configure(self, **settings):
         self.settings = self.stage.settings = self.stage.settings.model_copy(update=settings)
@@ -42,18 +49,18 @@ class Flows:
             job = self.stage.claim()
         verdict = {"flow_hash": flow_hash or secrets.token_hex(32), "status": "rejected" if errors else "assembled"}
         outcome = (GRAPH if code == CODE else assemble(chain(1, code=code), instantiate=False)).model_copy(
-            update=verdict | {"diagnostics": [*errors, diagnose("component-legacy", "x" * size)]}
+            update=verdict | {"diagnostics": [*errors, diagnose("component-legacy", secrets.token_urlsafe(size))]}
         )
         outcome = outcome.model_copy(update={"graph": None}) if errors else outcome
-        values = {job.keys.instance("e", digest): b"{}" for digest in instances}
-        values |= cache.outcome_values(job.keys, "e", outcome)
+        values = {job.keys.construction("e", digest): b"{}" for digest in instances}
+        to_cache = work.ToCache(b"" if hit else entries.pack_outcome(outcome), values, instances)
         facts = {name: getattr(job, name) for name in ("flow_id", "revision", "tenant", "reason", "has_request")}
         event = Event(job_id=job.id, environment="e", cached=hit, diagnostics=errors, timings={}, **verdict, **facts)
-        self.ending = self.run(work.finish(self.settings, job, event, {} if hit else values, instances))
+        self.ending = self.run(work.finish(self.settings, job, event, to_cache))
         return event
 
     def has(self, event):
-        return bool(self.run(cache.read_outcome(self.settings, event.tenant, event.flow_hash, renew=False)))
+        return bool(self.run(entries.read_outcome(self.settings, event.tenant, event.flow_hash, renew=False)))
 
     def life(self, event):
         return self.redis.ttl(self.key(f"tenant:{event.tenant}:entry:e:{event.flow_hash}"))
@@ -68,14 +75,15 @@ class Flows:
         self.run(kept.tidy(self.settings))
 
     def wait(self, days):
-        """Ages all that the workers time. No read before then counts as a use."""
-        for key in self.stage.keys("kept:*"):
-            for member in self.redis.zrange(key, 0, -1) if not key.endswith("wanted") else ():
-                self.redis.zincrby(key, -days * DAY_MS, member)
-        policy = self.redis.config_get("maxmemory-policy")["maxmemory-policy"]
-        self.redis.config_set("maxmemory-policy", "volatile-lfu")
+        """Ages all that is timed."""
+        milliseconds = round(days * DAY_MS)
+        for key in self.stage.keys("due:*"):
+            for member in self.redis.zrange(key, 0, -1):
+                self.redis.zincrby(key, -milliseconds, member)
+        for key in self.stage.keys("tenant:*"):
+            if (life := self.redis.pttl(key)) > 0:
+                self.redis.pexpire(key, life - milliseconds)
         self.tidy()
-        self.redis.config_set("maxmemory-policy", policy)
 
     def check(self):
         assert leaks.leaked_keys(self.redis, self.stage.prefix) == []
@@ -85,13 +93,12 @@ class Flows:
         for _ in range(3):  # A run's graph becomes a flow's, or a draft.
             self.wait(40)
         self.check()
-        assert (
-            self.stage.keys("kept*") + [key for key in self.stage.keys("tenant:*") if self.redis.ttl(key) == -1] == []
-        )
+        assert self.stage.keys("due:*") + self.stage.keys("sizes") + self.stage.keys("tenant:*") == []
 
 
 @pytest.fixture
 def flows(stage):
+    stage.redis.config_set("maxmemory-policy", "volatile-lru")
     flows = Flows(stage)
     yield flows
     flows.check_that_all_expires()
@@ -110,13 +117,13 @@ def small(tmp_path):
             flows.check_that_all_expires()
 
 
-def test_saves_leave_the_latest_graph_two_drafts_and_only_their_sources_and_vertices(flows):
+def test_saves_leave_the_latest_graph_two_drafts_and_only_their_vertices(flows):
     saves = [flows.end(flow_id="f", code=f"{CODE}# {n}", instances=["same", f"edited{n}"]) for n in range(8)]
     assert [flows.has(each) for each in saves] == [False] * 5 + [True] * 3
     assert [0 < flows.life(each) <= 3600 for each in saves[-3:]] == [True, True, False]
-    assert flows.kinds() == [*["entry"] * 3, "instance", "instance", "instances", "latest", "newest", *["source"] * 3]
+    assert flows.kinds() == ["drafts", *["entry"] * 3, "instance", "instance", "instances", "latest", "newest"]
     flows.wait(1)
-    assert [flows.kinds().count(kind) for kind in ("entry", "source")] == [1, 1]
+    assert flows.kinds().count("entry") == 1
 
 
 def test_an_undo_makes_a_draft_the_latest_graph_again(flows):
@@ -143,17 +150,16 @@ def test_one_tenants_saves_evict_nothing_of_another(small):
     assert all(map(small.has, quiet))
 
 
-def test_latest_graphs_give_way_only_when_no_draft_is_left_and_the_least_used_first(small):
-    drafts, first = [small.end(size=36_000, flow_id="edited") for _ in range(3)][:2], small.end(flow_id="used")
-    graphs = []
+def test_latest_graphs_give_way_only_to_each_other_and_the_least_used_first(small):
+    first, graphs = small.end(flow_id="used"), []
     for n in range(200):
         graphs.append(small.end(size=36_000, flow_id=str(n)))
+        small.end(size=36_000, flow_id="edited")
         assert small.client.get(first.flow_hash)
-        assert small.life(graphs[0]) == -1 or not any(map(small.has, drafts))
     held = [small.has(each) for each in graphs]
     assert held == sorted(held) and 50 < sum(held) < 150
     assert [small.client.latest(each.flow_id) for each in graphs] == graphs
-    assert int(small.redis.hget(small.key("state"), "graphs_evicted")) == held.count(False) + 1
+    assert int(small.redis.hget(small.key("state"), "graphs_evicted")) == held.count(False)
 
 
 @pytest.mark.long
@@ -207,7 +213,7 @@ def test_a_run_keeps_its_graph_for_a_reader_that_no_group_shows(flows, reader):
         flows.redis.hset(flows.key("state"), "max_deliveries", 0)
         flows.redis.xgroup_create(flows.key("results:assembled"), "g", "0")
         flows.redis.xreadgroup("g", "c", {flows.key("results:assembled"): ">"})
-        flows.run(dead_letters.collect(flows.settings))
+        flows.run(streams.tend_groups(flows.settings))
     elif reader != "a group that starts later":
         flows.take().ack()
     if reader == "a queued run by id":
@@ -220,13 +226,13 @@ def test_a_run_keeps_its_graph_for_a_reader_that_no_group_shows(flows, reader):
     if reader == "a queued run by id":
         flows.end(run.flow_hash, hit=True, job=flows.stage.claim())
     flows.redis.delete(flows.key("results:assembled"), flows.key("results:dead"))
-    flows.wait(2)
+    flows.wait(8)
     assert not flows.has(run)
 
 
 def test_a_hit_whose_entry_goes_before_the_job_ends_is_done_again(flows):
     loose = flows.end()
-    flows.redis.delete(*flows.stage.keys("*:source:*"))
+    flows.redis.delete(*flows.stage.keys("*:entry:*"))
     flows.end(loose.flow_hash, flow_id="f", hit=True)
     assert (flows.ending, flows.client.latest("f")) == ("again", None)
     job = flows.stage.claim()
@@ -262,22 +268,6 @@ def test_a_flow_goes_when_it_is_not_used_and_stays_while_it_is(flows):
     assert [flows.has(each) for each in (unused, listed, run)] == [False, False, True]
 
 
-def test_pointers_and_graphs_that_release_0_1_gave_a_ttl_are_kept_from_then_on(flows):
-    draft, latest = flows.end(flow_id="f"), flows.end(flow_id="f")
-    for with_ledger in (True, False):
-        flows.redis.delete("nothing", *([] if with_ledger else flows.stage.keys("kept*")))
-        for key in flows.stage.keys("tenant:*"):
-            flows.redis.expire(key, 1000)
-        flows.redis.hdel(flows.key("state"), "next_walk")
-        flows.run(kept.adopt(flows.settings))
-        lasting = [key.split(":")[3] for key in flows.stage.keys("tenant:*") if flows.redis.ttl(key) == -1]
-        assert (sorted(lasting), flows.life(latest)) == (["entry", "latest", "source"], -1)
-    flows.run(removal.drop_latest(flows.settings, "f", None))
-    assert (flows.has(latest), flows.has(draft)) == (False, True)
-    flows.run(removal.drop_flow(flows.settings, "f", None))
-    assert not flows.has(draft)
-
-
 def test_large_events_are_trimmed_to_a_share_of_memory_and_an_idle_system_recovers(flows):
     stream, errors = flows.key("results:failed"), [diagnose("unknown-vertex", "x" * 29_000)]
     for _ in range(60):
@@ -299,7 +289,7 @@ def test_streams_keep_to_their_share_on_a_redis_without_the_memory_command(tmp_p
             for _ in range(40):
                 flows.end(errors=[diagnose("unknown-vertex", "x" * 29_000)])
             assert 5 < len(server.redis.xrange(flows.key("results:failed"))) < 25
-            assert flows.run(status.read_cache(flows.settings)).bytes > 40 * 29_000
+            assert flows.run(status.read_cache(flows.settings)).bytes > 40 * 100
 
 
 def test_a_backlog_of_large_events_refuses_saves_early_and_loses_none(flows):
@@ -328,7 +318,7 @@ def test_a_dropped_flow_leaves_nothing(flows, drop):
     flows.run(drop(flows.settings, "f", None))
     assert [flows.client.wait(job, 0).status for job in waiting] == ["superseded"] * 2
     flows.end(job=running, instances=["late"])
-    assert flows.kinds() + flows.stage.keys("kept*") + flows.stage.keys("queue:*") == []
+    assert flows.kinds() + flows.stage.keys("due:*") + flows.stage.keys("queue:*") == []
     assert len(flows.stage.keys("*:outcome:*")) == (3 if drop is removal.drop_flow else 8)
 
 
@@ -352,7 +342,7 @@ def test_a_dropped_tenant_leaves_nothing(flows):
     flows.run(removal.drop_tenant(flows.settings, "a*"))
     flows.check()
     assert (
-        flows.stage.keys("tenant:a%*") + [field for field in flows.redis.hkeys(flows.key("kept")) if "%" in field] == []
+        flows.stage.keys("tenant:a%*") + [name for name in flows.redis.hkeys(flows.key("sizes")) if "%" in name] == []
     )
     assert flows.has(other)
 
@@ -362,7 +352,8 @@ def test_a_rejection_that_may_pass_is_short_lived_and_no_hit_renews_it(flows, op
     event = flows.end(errors=[PASSING], **options)
     assert flows.client.get(event.flow_hash).status == "rejected"
     flows.end(event.flow_hash, errors=[PASSING], hit=True, flow_id="copy")
-    assert 0 < flows.life(event) <= 30
+    stale_at = flows.redis.hget(flows.key(f"tenant:default:entry:e:{event.flow_hash}"), "stale_at")
+    assert 0 < int(stale_at) / 1000 - flows.redis.time()[0] <= 31
     assert flows.life(flows.end(event.flow_hash, flow_id="copy")) == -1
 
 
@@ -395,26 +386,25 @@ def test_a_late_fault_that_may_pass_leaves_the_graph_that_a_run_names(flows):
 
 def test_a_request_stops_counting_when_it_goes_though_an_older_run_is_pending(flows):
     def counted():
-        return int(flows.redis.hget(flows.key("kept"), "bytes:requests") or 0)
+        return int(flows.redis.hget(flows.key("state"), "bytes:requests") or 0)
 
     flows.take()
     flows.end(reason="run")
-    pending = flows.take()
+    pending, bare = flows.take(), counted()
     flows.end(reason="run", request="x" * 5000)
     assert counted() > 5000
     flows.take().ack()
-    assert counted() == 0
+    assert counted() == bare
 
-    flows.run(requests.drop(flows.settings, flows.end(reason="run", request="x").job_id, None))
-    flows.tidy()
-    assert counted() == 0
+    flows.run(requests.drop(flows.settings, flows.end(reason="run", request="x" * 5000).job_id, None))
+    assert counted() == 2 * bare
     for delivery in (pending, flows.take()):
         delivery.ack()
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(6))
-def test_the_ledger_holds_through_any_order_of_saves_runs_evictions_and_drops(flows, seed):
+def test_the_counts_hold_through_any_order_of_saves_runs_evictions_and_drops(flows, seed):
     dice, codes = random.Random(seed), [CODE, f"{CODE}#", f"{CODE}##"]
     flows.take()
     for _ in range(150):
@@ -437,3 +427,115 @@ def test_the_ledger_holds_through_any_order_of_saves_runs_evictions_and_drops(fl
         flows.check()
     for delivery in flows.client.results("g", timeout=0):
         delivery.ack()
+
+
+def many_faults(count=100):
+    return [diagnose("unknown-vertex", secrets.token_hex(60), secrets.token_hex(40)) for _ in range(count)]
+
+
+def test_a_save_with_many_diagnostics_costs_no_more_than_the_sizing_rule_and_is_read_whole(flows):
+    def used():
+        keys = flows.stage.keys("*:outcome:*") + flows.stage.keys("results:*")
+        return sum(flows.redis.memory_usage(key, samples=0) for key in keys)
+
+    events = [flows.end(flow_id="f", errors=many_faults()) for _ in range(20)]
+    assert used() / len(events) < 4500
+    raw = Event.from_json(flows.redis.xrevrange(flows.key("results:failed"), count=1)[0][1]["event"])
+    assert raw.diagnostics == events[-1].diagnostics[: 100 - raw.diagnostics_omitted] != []
+    assert flows.client.wait(raw.job_id, 0) == flows.client.latest("f") == events[-1]
+    delivered = [
+        (len(each.diagnostics), each.diagnostics_omitted, each.ack()) for each in flows.client.results("g", timeout=0)
+    ]
+    assert {shown + omitted for shown, omitted, _ in delivered} == {100}
+    assert [omitted for _, omitted, _ in delivered[-3:]] == [0, 0, 0]  # Those whose entries are still there.
+
+
+def test_a_large_entry_does_not_pass_through_lua_and_keeps_its_holders(flows):
+    def commands_of(work):
+        flows.redis.config_set("slowlog-log-slower-than", 0)
+        flows.redis.slowlog_reset()
+        work()
+        with redis.Redis.from_url(flows.stage.url, protocol=2) as binary:
+            commands = [each["command"] for each in binary.slowlog_get(1000)]
+        flows.redis.config_set("slowlog-log-slower-than", 10_000)
+        return commands
+
+    flows.end("large", flow_id="first")
+    flows.redis.config_set("slowlog-max-len", 1000)
+    written = commands_of(lambda: flows.end("large", size=2 * MIB, flow_id="second"))
+    assert [each.split()[0] for each in written if re.search(rb"\(\d{7} more bytes", each)] == [b"HSET"]
+    assert any(each.startswith(b"HSET") and b":incoming:" in each for each in written)
+    reading = entries.read_outcome(flows.settings, None, "large")
+    assert isinstance(flows.run(send(*next(reading).commands))[0], list)  # The script only says where it is.
+    flows.run(removal.drop_latest(flows.settings, "second", None))
+    assert len(flows.client.get("large").diagnostics[0].message) > 2 * MIB
+
+
+def test_a_large_entry_is_stored_even_if_redis_is_full(small):
+    small.client.submit(b"{}", flow_id="f")
+    job = small.stage.claim()
+    small.configure(redis_memory_bytes=100 * MIB)
+    small.tidy()
+    small.redis.config_set("maxmemory", 1)
+    event = small.end(job=job, size=MIB // 2)
+    small.redis.config_set("maxmemory", 0)
+    assert (small.ending, small.client.latest("f")) == ("ended", event)
+
+
+def test_a_dropped_tenant_stays_dropped_whatever_its_open_jobs_do(flows):
+    flows.take()
+    jobs = [
+        flows.client.submit(b"{}", flow_id=str(n), reason=["save", "run"][n % 2], request=n % 2 or None)
+        for n in range(4)
+    ]
+    running = [flows.stage.claim("save"), flows.stage.claim("run")]
+    flows.run(removal.drop_tenant(flows.settings, None))
+    for job in running:
+        flows.end(job=job, instances=["late"])
+    assert [flows.client.wait(job, 0).status for job in jobs] == ["superseded", "failed"] * 2
+    assert flows.kinds() + flows.stage.keys("queue:*") == []
+
+
+def test_dropping_a_flow_does_no_work_for_other_flows_jobs(flows):
+    def commands_to_drop():
+        flows.end(flow_id="f")
+        flows.client.submit(b"{}", flow_id="f", reason="warmup")
+        before = flows.redis.info("stats")["total_commands_processed"]
+        flows.run(removal.drop_latest(flows.settings, "f", None))
+        return flows.redis.info("stats")["total_commands_processed"] - before
+
+    commands_to_drop()
+    alone = commands_to_drop()
+    for n in range(200):
+        flows.client.submit(b"{}", flow_id=f"failed {n}", reason="warmup")
+        flows.stage.end("failed")
+    others = [flows.client.submit(b"{}", flow_id=str(n), reason="warmup") for n in range(200)]
+    assert commands_to_drop() <= alone
+    for job in others:
+        flows.client.cancel(job)
+    flows.configure(retry_ttl_seconds=0)
+
+
+def test_a_cancelled_runs_request_cannot_be_evicted_before_its_acknowledgement(small):
+    small.take()
+    job = small.client.submit(b"{}", reason="run", request="input")
+    small.client.cancel(job)
+    small.redis.config_set("maxmemory", 1)
+    small.redis.config_set("maxmemory", 0)
+    assert small.client.request(job) == "input"
+    small.take().ack()
+
+
+def test_the_plugin_is_not_told_to_bring_back_a_graph_that_there_is_no_room_for(small):
+    submissions, records = Submissions(small.settings, "install"), {"0": Record(tenant="default", revision=1)}
+    small.run(submissions.write(records))
+    shed, *_ = [small.end(size=36_000, flow_id=str(n)) for n in range(130)]
+    small.tidy()
+    assert (small.has(shed), small.run(submissions.standings(records))["0"].lacks_entry) == (False, False)
+
+    small.redis.config_set("maxmemory", 1)
+    small.redis.config_set("maxmemory", 100 * MIB)
+    assert small.run(submissions.read_all()) == records  # They are not evicted either.
+    small.redis.hdel(small.key("state"), "evicted_at")  # An hour has passed.
+    small.tidy()
+    assert small.run(submissions.standings(records))["0"].lacks_entry

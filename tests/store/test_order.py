@@ -1,7 +1,7 @@
 """Revisions, superseded saves, single flight and the order of the queues."""
 
 from flow_assembler.store import removal
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis.connections import Connection
 from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import chain, codes, running

@@ -7,10 +7,13 @@ from itertools import permutations
 
 import pytest
 from celery import Celery
+from redis import ResponseError
 
 from flow_assembler import ArgumentError, AsyncClient, RequestLostError, UnknownFlowError, UnknownJobError
 from flow_assembler.model.diagnostics import diagnose
-from flow_assembler.store import jobs, removal, scripts
+from flow_assembler.store import removal
+from flow_assembler.store.jobs import producing
+from flow_assembler.version import FORMAT
 from tests.harness.commands import call
 from tests.harness.processes import eventually
 from tests.harness.servers import PREFIX, ended
@@ -28,7 +31,7 @@ def raw_submit(stage, request, **options):
     transaction.set(f"{stage.prefix}:tenant:default:payload:j", "{}", ex=60)
     transaction.set(f"{stage.prefix}:tenant:default:request:j", request, ex=60)
     transaction.eval(
-        scripts.SUBMIT.text, 0, json.dumps({"prefix": stage.prefix, "ref": "default:j", "reason": "run"} | options)
+        producing.SUBMIT.text, 0, json.dumps({"prefix": stage.prefix, "ref": "default:j", "reason": "run"} | options)
     )
     return transaction.execute(raise_on_error=False)[2]
 
@@ -59,7 +62,7 @@ def test_a_bad_request_is_refused_unquoted_and_leaves_nothing(stage, options):
 
 
 def test_the_script_holds_other_producers_to_the_same_rules(stage):
-    stage.redis.hset(f"{stage.prefix}:state", "max_request_bytes", 5)
+    stage.redis.hset(f"{stage.prefix}:state", mapping={"max_request_bytes": 5, "format": FORMAT})
     assert raw_submit(stage, '"four"') == ["request", 5]
     assert "reason run" in str(raw_submit(stage, "1", reason="save"))
     assert "flow_id" in str(raw_submit(stage, "1", by_id=True))
@@ -70,16 +73,30 @@ def test_the_script_holds_other_producers_to_the_same_rules(stage):
         stage.client.request("j")
 
 
-def test_a_request_gets_its_ttl_only_when_the_job_ends_and_a_repeat_changes_nothing(stage):
+@pytest.mark.parametrize("tenant", ["a%3ab", "%61", "a%", "a%2", "%FF", "%C3", "%ED%A0%80", "%C0%80", "é", "a b"])
+def test_the_script_refuses_a_tenant_that_is_spelt_otherwise_than_in_our_keys(stage, tenant):
+    stage.redis.set(f"{stage.prefix}:tenant:{tenant}:payload:j", "{}", ex=60)
+    options = json.dumps({"prefix": stage.prefix, "ref": f"{tenant}:j", "reason": "save"})
+    with pytest.raises(ResponseError, match="well-formed ref"):
+        stage.redis.eval(producing.SUBMIT.text, 0, options)
+    assert stage.keys("tenant:*") == []
+
+
+@pytest.mark.parametrize("options", [{"flow_id": ""}, {"flow_id": None}, {"notify_queue": 5}, {"revision": 7}], ids=str)
+def test_the_script_refuses_options_that_no_worker_could_use(stage, options):
+    assert next(iter(options)) in str(raw_submit(stage, "1", **options))
+    assert stage.keys("tenant:*") == []
+
+
+def test_a_repeat_of_a_submit_leaves_its_request_kept(stage):
     def submit():
-        stage.connection.run(jobs.submit(stage.settings, b"{}", None, reason="run", request=1, job_id="j"))
+        stage.connection.run(producing.submit(stage.settings, b"{}", None, reason="run", request=1, job_id="j"))
 
     submit(), submit()
-    stage.connection.run(removal.drop_tenant(stage.settings, None))
     (key,) = stage.keys("*:request:*")
     assert stage.redis.ttl(key) == -1
     stage.end(), submit()
-    assert 3600 < stage.redis.ttl(key) <= stage.settings.request_ttl_seconds
+    assert (stage.redis.ttl(key), stage.keys("*:payload:*")) == (-1, [])
 
 
 @pytest.mark.parametrize("status", ["assembled", "rejected"])
@@ -244,6 +261,6 @@ def test_a_run_by_id_uses_an_earlier_environments_graph_and_fails_clearly_withou
     served.redis.set(f"{root}:latest:f", pointer, keepttl=True)
     event = ended(client, None, tenant, flow_id="f", reason="run")
     assert client.get(event.flow_hash, event.environment, tenant=tenant).graph
-    served.redis.delete(*served.redis.keys(f"{root}:source:*"))
+    served.redis.hset(f"{root}:entry:old:{saved.flow_hash}", "outcome", "damaged")
     event = ended(client, None, tenant, flow_id="f", reason="run")
     assert (event.status, "left the cache" in event.diagnostics[0].message) == ("failed", True)

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from flow_assembler import RedisUnavailableError, Settings
-from flow_assembler.store import jobs
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.jobs import producing
+from flow_assembler.store.redis.connections import Connection
 from flow_assembler.store.submissions import Identity, Record, Submissions, install_of
 from tests.support.builder import chain
 
@@ -48,12 +48,12 @@ def test_each_langflow_has_submissions_of_its_own(settings):
 
 def test_a_save_whose_reply_was_lost_is_one_job(server, settings):
     run = Connection(settings, patience=0).run
-    run(jobs.submit(settings, chain(), "owner", flow_id="connects"))
+    run(producing.submit(settings, chain(), "owner", flow_id="connects"))
     server.kill("SIGSTOP")  # What it is sent meanwhile, it runs when it wakes.
     with pytest.raises(RedisUnavailableError):
-        run(jobs.submit(settings, chain(), "owner", flow_id="f", job_id="once"))
+        run(producing.submit(settings, chain(), "owner", flow_id="f", job_id="once"))
     server.kill("SIGCONT")
-    run(jobs.submit(settings, chain(), "owner", flow_id="f", job_id="once"))
+    run(producing.submit(settings, chain(), "owner", flow_id="f", job_id="once"))
     assert server.redis.llen("flow-assembler:queue:save") == 2
     server.redis.flushall()
 

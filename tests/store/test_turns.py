@@ -1,45 +1,18 @@
-"""Whose job a slot gets, and what waiting jobs may hold. Redis alone, and the released script beside today's."""
+"""Whose job a slot gets, and what waiting jobs may hold. Redis alone."""
 
 import json
 import os
-import subprocess
 from contextlib import closing
-from functools import cache
-from pathlib import Path
-from uuid import uuid4
 
 import pytest
 
-from flow_assembler import RedisFullError
-from flow_assembler.store import status, work
-from tests.store.conftest import Stage, ref_and_lane
+from flow_assembler import Event, RedisFullError
+from flow_assembler.store import status
+from flow_assembler.store.jobs import work
+from flow_assembler.store.redis.operations import ask
+from tests.store.conftest import Stage
 
 LARGE = json.dumps([{"_type": 0}] * 100).encode()
-
-
-@cache
-def released_script(name, *parts):
-    def text(part):
-        command = ["git", "show", f"2695523:flow_assembler/store/lua/{part}.lua"]
-        return subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
-
-    whole = "\n".join(["#!lua flags=allow-oom", *map(text, ("common", *parts, name))])
-    return whole.replace("<task name>", "flow_assembler.assemble")
-
-
-def submit_as_released(stage, flow, tenant, reason="save"):
-    job = uuid4().hex
-    options = {"prefix": stage.prefix, "ref": f"{tenant}:{job}", "reason": reason, "large": flow == LARGE}
-    stage.redis.set(f"{stage.prefix}:tenant:{tenant}:payload:{job}", flow, ex=60)
-    assert stage.redis.eval(released_script("submit", "queues", "streams"), 0, json.dumps(options)) == ["accepted"]
-    return job
-
-
-@pytest.fixture(params=["today", "released"])
-def submit(stage, request):
-    if request.param == "released":
-        return lambda flow, **options: submit_as_released(stage, flow, **options)
-    return stage.client.submit
 
 
 def depths(stage, queue):
@@ -49,13 +22,16 @@ def depths(stage, queue):
 
 
 def assert_nothing_waits(stage):
-    assert [key for kind in ("queue:*", "waiting*", "turns:*") for key in stage.keys(kind)] == []
+    assert [key for kind in ("queue:*", "waiting:*", "turns:*") for key in stage.keys(kind)] == []
 
 
 @pytest.mark.parametrize(("flow", "reason", "queue"), [(b"{}", "save", "save"), (LARGE, "run", "large")])
-def test_tenants_take_turns_each_in_its_own_order_and_the_depth_stays_true(stage, submit, flow, reason, queue):
+def test_tenants_take_turns_each_in_its_own_order_and_the_depth_stays_true(stage, flow, reason, queue):
     counts = {"a": 60, "a1": 1, "aa": 2}
-    jobs = {name: [submit(flow, tenant=name, reason=reason) for _ in range(count)] for name, count in counts.items()}
+    jobs = {
+        name: [stage.client.submit(flow, tenant=name, reason=reason) for _ in range(count)]
+        for name, count in counts.items()
+    }
     events = []
     for left in range(63, 0, -1):
         assert depths(stage, queue) == (left, left)
@@ -75,9 +51,9 @@ def test_a_lone_tenant_gets_every_slot_but_slow_jobs_do_not_gather_them(stage):
     assert [stage.end().tenant for _ in range(4)] == ["quick", "quick", "quick", "slow"]
 
 
-def test_large_run_requests_can_be_taken_alone(stage, submit):
-    save = submit(LARGE, tenant="a")
-    runs = [submit(LARGE, tenant="a", reason="run") for _ in range(3)]
+def test_large_run_requests_can_be_taken_alone(stage):
+    save = stage.client.submit(LARGE, tenant="a")
+    runs = [stage.client.submit(LARGE, tenant="a", reason="run") for _ in range(3)]
     stage.connection.run(work.sweep(stage.settings))
     assert [stage.claim("large-run").id for _ in runs] == runs
     assert depths(stage, "large") == (1, 1)
@@ -88,29 +64,12 @@ def test_large_run_requests_can_be_taken_alone(stage, submit):
 def test_a_claim_whose_reply_was_lost_gets_the_same_job(stage):
     for tenant in "bac":
         stage.client.submit(b"{}", tenant=tenant)
-    claim = work.claim(stage.settings, *ref_and_lane(stage.redis.rpop(f"{stage.prefix}:queue:save")))
+    claim = work.claim(stage.settings, "save")
     (command,) = next(claim).commands
-    first, again = (stage.connection.run(work.ask(command)) for _ in range(2))
-    assert first[3].startswith(b"a:")
-    assert (again[0], again[3]) == (first[0], first[3])
+    first, again = (stage.connection.run(ask(command)) for _ in range(2))
+    assert first[0].startswith(b"a:")
+    assert again[:2] == first[:2]
     assert stage.redis.zcard(f"{stage.prefix}:waiting:save") == 2
-
-
-def test_a_released_worker_can_serve_the_same_queue(stage):
-    jobs, taken = {stage.client.submit(b"{}", tenant=tenant) for tenant in "bbbbbaacc"}, []
-    hasty = stage.settings.model_copy(update={"lease_seconds": 0})
-    for turn in range(40):
-        if not (message := stage.redis.rpop(f"{stage.prefix}:queue:save")):
-            stage.connection.run(work.sweep(hasty))
-            continue
-        ref, lane = ref_and_lane(message)
-        options = {"prefix": stage.prefix, "ref": ref, "token": "old", "lease_seconds": 600}
-        if turn % 2 and stage.redis.eval(released_script("claim"), 0, json.dumps(options)):
-            taken.append(ref.partition(":")[2])
-        elif not turn % 2 and (job := stage.connection.run(work.claim(stage.settings, ref, lane))):
-            taken.append(stage.end(job=job).job_id)
-    assert sorted(taken) == sorted(jobs)
-    assert_nothing_waits(stage)
 
 
 def test_a_superseded_save_ends_at_once_and_holds_nothing(stage):
@@ -175,3 +134,20 @@ def test_jobs_that_have_left_the_queue_count_against_their_tenant_until_they_end
 
 def test_one_flow_may_take_more_than_a_tenants_share(small_stage):
     small_stage.client.submit(os.urandom(6_000_000))
+
+
+def test_no_job_returns_to_its_queue_without_bound(stage):
+    job_id, claims = stage.client.submit(b"{}", flow_id="f"), 0
+    while stage.client.jobs():
+        job, claims = stage.claim(), claims + 1
+        assert claims < 20
+        if job.attempts <= stage.settings.max_attempts:  # It finds an entry, which is gone by its end.
+            facts = {"flow_id": "f", "revision": 1, "tenant": "default", "reason": "save", "flow_hash": "gone"}
+            event = Event(
+                job_id=job_id, status="assembled", environment="e", cached=True, diagnostics=[], timings={}, **facts
+            )
+            assert stage.connection.run(work.finish(stage.settings, job, event, work.ToCache())) == "again"
+        else:  # Its worker cannot even say that it has given up.
+            stage.redis.zadd(f"{stage.prefix}:leases", {job.ref: 0})
+            stage.connection.run(work.sweep(stage.settings))
+    assert stage.client.wait(job_id, 0).diagnostics[0].code == "attempts-exhausted"

@@ -24,7 +24,7 @@ def test_only_a_fault_in_the_codes_text_is_cached_for_long(served, client, tenan
     assert [each.may_pass for each in event.diagnostics if each.severity == "error"] == [may_pass]
     assert client.assemble(chain(1, code=code), tenant=tenant).cached
     (key,) = served.redis.keys(f"*:{tenant}:entry:*")
-    assert (served.redis.ttl(key) <= 30) == may_pass
+    assert served.redis.hexists(key, "stale_at") == may_pass
 
 
 @pytest.mark.long

@@ -9,8 +9,8 @@ from kombu import Queue
 import tasks.task  # noqa: F401  Registers the task.
 from flow_assembler.isolation.child_handle import LONGEST_START_SECONDS
 from flow_assembler.settings import env_name, load_settings
-from flow_assembler.store import address
 from flow_assembler.store.keys import queue_key
+from flow_assembler.store.redis import address
 from worker.broker.bootsteps import ServicesStep
 from worker.broker.spare import SpareStep
 from worker.monitoring import logs

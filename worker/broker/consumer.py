@@ -7,7 +7,7 @@ from celery.exceptions import WorkerShutdown
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 
-from flow_assembler.store import faults
+from flow_assembler.store.redis import faults
 from worker.exit_status import exit_status
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from celery import Celery, current_app, signals
 from flow_assembler.__main__ import import_own
 from flow_assembler.isolation import collector
 from flow_assembler.settings import Settings
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis.connections import Connection
 from tasks import slot
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import Metrics

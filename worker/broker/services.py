@@ -16,8 +16,8 @@ from flow_assembler.catalog.kernel import lack_of_sandbox
 from flow_assembler.isolation.fork_server import ForkServer
 from flow_assembler.model.errors import ChildUnavailableError, RedisRefusedError
 from flow_assembler.settings import Settings
-from flow_assembler.store import address
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis import address
+from flow_assembler.store.redis.connections import Connection
 from flow_assembler.store.workers import Worker
 from flow_assembler.version import __version__
 from worker.broker.pool_process import SlotPlan

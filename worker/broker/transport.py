@@ -13,10 +13,11 @@ from kombu.transport import redis as kombu_redis
 
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.settings import Settings
-from flow_assembler.store import pools, workers
-from flow_assembler.store.address import Place
-from flow_assembler.store.connections import Connection
+from flow_assembler.store import workers
 from flow_assembler.store.keys import LANES, LARGE_RUN, PARTS, invitations_key, queue_key, wake_key
+from flow_assembler.store.redis import pools
+from flow_assembler.store.redis.address import Node
+from flow_assembler.store.redis.connections import Connection
 from worker.broker.queue_order import QueueOrder
 from worker.monitoring.health import Health
 
@@ -93,14 +94,14 @@ class Channel(kombu_redis.Channel):
             self.connection_class = connection_class
             return self._connparams(asynchronous)["connection_class"]
 
-        return pools.make_pool(self.settings, place=self._place, subclass=subclass)
+        return pools.make_pool(self.settings, node=self._primary, subclass=subclass)
 
     @cached_property
-    def _place(self) -> Place | None:
+    def _primary(self) -> Node | None:
         """Raises until Redis takes writes, so that Celery goes on connecting, and does not start over and over."""
         with closing(Connection(self.settings, patience=0)) as connection:
             connection.run(workers.check_writable(self.settings))
-            return connection.place
+            return connection.primary
 
 
 class _Poller(kombu_redis.MultiChannelPoller):

@@ -1,29 +1,32 @@
-"""What every worker does beside its jobs, so that no other service is needed: beat, sweep and trim."""
+"""What every worker does beside its jobs, so that no other service is needed: beat, sweep and tidy."""
 
 import logging
 import threading
 from contextlib import suppress
 
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import dead_letters, job_control, kept, status, streams, work, workers
-from flow_assembler.store.address import Place
-from flow_assembler.store.connections import Connection
-from flow_assembler.store.operations import Deadline
+from flow_assembler.store import status, workers
+from flow_assembler.store.cache import kept
+from flow_assembler.store.events import streams
+from flow_assembler.store.jobs import work
+from flow_assembler.store.redis.address import Node
+from flow_assembler.store.redis.connections import Connection
+from flow_assembler.store.redis.operations import Deadline
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 
 _INTERVAL_SECONDS = 1
-_LONGEST_TRIM_INTERVAL_SECONDS = 10
+_LONGEST_TENDING_INTERVAL_SECONDS = 10
 
 
 class Upkeep:
     def __init__(self, connection: Connection, worker: workers.Worker, health: Health, metrics: Metrics) -> None:
         self._connection, self._worker, self._health, self._metrics = connection, worker, health, metrics
         self._since: str | None = None
-        self._primary: Place | None = None
-        self._next_trim = Deadline(0)
+        self._primary: Node | None = None
+        self._next_tending = Deadline(0)
         self._last_fault: str | None = None
         self._stopped = threading.Event()
         self._lock = threading.Lock()  # No beat may follow the farewell.
@@ -43,9 +46,9 @@ class Upkeep:
                 if not self._stopped.is_set():
                     self._beat()
             self._sweep()
-            self._tidy()
-            if self._next_trim.has_passed:
-                self._trim_streams()
+            self._connection.run(kept.tidy(self._connection.settings, unless_within=_INTERVAL_SECONDS / 2))
+            if self._next_tending.has_passed:
+                self._tend_groups()
         except UnavailableError as error:
             self._note(error)
             return error
@@ -61,8 +64,8 @@ class Upkeep:
         worker = self._worker.model_copy(update={"is_ready": self._health.why_not_ready() is None})
         is_first = self._since is None
         self._since = self._connection.run(workers.beat(self._connection.settings, worker, self._since))
-        self._health.failovers += self._primary not in (None, self._connection.place)
-        self._primary = self._connection.place
+        self._health.failovers += self._primary not in (None, self._connection.primary)
+        self._primary = self._connection.primary
         if is_first and self._connection.settings.redis_url:
             with suppress(UnavailableError):  # An ACL may forbid INFO.
                 for warning in self._connection.run(status.read_server()).warnings:
@@ -72,19 +75,13 @@ class Upkeep:
         for job_id in self._connection.run(work.sweep(self._connection.settings)):
             self._metrics.requeued.inc()
             logger.warning("A lost job was enqueued again.", extra={"action": "job_requeued", "job_id": job_id})
-        for ended in self._connection.run(job_control.take_counts(self._connection.settings)):
+        for ended in self._connection.run(workers.take_news(self._connection.settings)):
             self._metrics.jobs_ended_in_redis(*ended)
 
-    def _tidy(self) -> None:
+    def _tend_groups(self) -> None:
         settings = self._connection.settings
-        if self._connection.run(kept.tidy(settings, unless_within=_INTERVAL_SECONDS / 2)):
-            self._connection.run(kept.adopt(settings))
-
-    def _trim_streams(self) -> None:
-        settings = self._connection.settings
-        self._next_trim = Deadline(min(_LONGEST_TRIM_INTERVAL_SECONDS, settings.group_idle_seconds / 4))
-        self._connection.run(dead_letters.collect(settings))
-        for stream, group in self._connection.run(streams.trim(settings)):
+        self._next_tending = Deadline(min(_LONGEST_TENDING_INTERVAL_SECONDS, settings.group_idle_seconds / 4))
+        for stream, group in self._connection.run(streams.tend_groups(settings)):
             context = {"action": "group_dropped", "stream": stream, "group": group}
             logger.warning(
                 "Dropped a consumer group that was idle for %d s.", settings.group_idle_seconds, extra=context

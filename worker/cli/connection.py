@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 
 from flow_assembler.settings import Settings
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis.connections import Connection
 from worker.local.private_redis import private_redis
 
 

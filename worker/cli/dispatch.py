@@ -14,9 +14,11 @@ from flow_assembler.model.errors import (
 )
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import MIB, Settings
-from flow_assembler.store import address, jobs, status
-from flow_assembler.store.connections import Connection
-from flow_assembler.store.operations import Deadline
+from flow_assembler.store import status
+from flow_assembler.store.jobs import producing
+from flow_assembler.store.redis import address
+from flow_assembler.store.redis.connections import Connection
+from flow_assembler.store.redis.operations import Deadline
 from worker.cli.connection import connected
 from worker.cli.output import terminal
 from worker.local.temporary_worker import TemporaryWorker
@@ -68,13 +70,13 @@ class Dispatcher:
         if file.fault:
             return Outcome.from_diagnostics([file.fault])
         try:
-            job = jobs.submit(self._settings, file.data, tenant, flow_id=flow_id, revision=revision, reason=reason)
+            job = producing.submit(self._settings, file.data, tenant, flow_id=flow_id, revision=revision, reason=reason)
             return cached or self.connection.run(job)
         except FlowError as error:
             return Outcome.from_diagnostics([error.diagnostic])
 
     def _outcome(self, order: Order, job_id: str, reason: Reason) -> Outcome:
-        event = self._wait(order, job_id, "large" if jobs.is_large(order.file.data, self._settings) else reason)
+        event = self._wait(order, job_id, "large" if producing.is_large(order.file.data, self._settings) else reason)
         return self.connection.run(outcome_of(self._settings, event)) or event.to_outcome()
 
     def _wait(self, order: Order, job_id: str, queue: str) -> Event:
@@ -82,7 +84,7 @@ class Dispatcher:
         patience = Deadline(_PATIENCE_SECONDS)
         while True:
             with suppress(WaitTimeoutError):
-                waiting = jobs.wait(self._settings, job_id, order.tenant, timeout=1)
+                waiting = producing.wait(self._settings, job_id, order.tenant, timeout=1)
                 return self.connection.run(waiting, patience=_PATIENCE_SECONDS)
             if self._own_worker:
                 self._own_worker.start_unless(lambda: self._is_served(queue))

@@ -15,9 +15,9 @@ from flow_assembler.model.errors import (
 )
 from flow_assembler.model.job_summary import JobState
 from flow_assembler.settings import load_settings
-from flow_assembler.store import job_control
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.jobs import control
 from flow_assembler.store.keys import DEFAULT_TENANT
+from flow_assembler.store.redis.connections import Connection
 from worker.cli.connection import connected
 from worker.cli.output import terminal
 from worker.exit_status import FLOW_AT_FAULT
@@ -70,7 +70,7 @@ class Choice:
         """Each job's id and tenant."""
         settings = connection.settings
         if not self.job_ids:
-            listing = job_control.list_jobs(
+            listing = control.list_jobs(
                 settings, self.tenant, all_tenants=self.all_tenants, state=self.state, flow_id=self.flow_id
             )
             found = connection.run(listing)
@@ -78,7 +78,7 @@ class Choice:
             return [(job.job_id, job.tenant) for job in sorted(found, key=lambda job: job.state == "running")]
         if self.tenant is not None:
             return [(job_id, self.tenant) for job_id in dict.fromkeys(self.job_ids)]
-        owners = connection.run(job_control.owners(settings, self.job_ids))
+        owners = connection.run(control.owners(settings, self.job_ids))
         if shared := [job_id for job_id, tenants in owners.items() if len(tenants) > 1]:
             raise ArgumentError(f"Several tenants have a job {shared[0]!r}. Give --tenant.")
         return [(job_id, tenants[0] if tenants else DEFAULT_TENANT) for job_id, tenants in owners.items()]

@@ -17,9 +17,9 @@ from typing import IO
 
 from flow_assembler.model.errors import RedisUnavailableError, SettingsError
 from flow_assembler.settings import Settings, env_name
-from flow_assembler.store.address import private_folder, private_socket
-from flow_assembler.store.connections import Connection
-from flow_assembler.store.operations import Deadline, ask
+from flow_assembler.store.redis.address import private_folder, private_socket
+from flow_assembler.store.redis.connections import Connection
+from flow_assembler.store.redis.operations import Deadline, ask
 
 if sys.platform != "win32":  # There, `private_folder` refuses before anything is locked.
     import fcntl

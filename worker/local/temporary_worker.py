@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from flow_assembler.model.errors import NoWorkerError
 from flow_assembler.settings import Settings, env_name
-from flow_assembler.store.address import private_folder
-from flow_assembler.store.operations import Deadline
+from flow_assembler.store.redis.address import private_folder
+from flow_assembler.store.redis.operations import Deadline
 from worker import env_files
 
 _START_SECONDS = 60

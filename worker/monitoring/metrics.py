@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.outcomes import Event, Reason, Status
 from flow_assembler.store import status
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis.connections import Connection
 from worker.monitoring.health import Health
 
 _NAME = "flow_assembler_"

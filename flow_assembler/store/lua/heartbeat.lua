@@ -1,5 +1,5 @@
 -- Shows that a worker is alive. Readers go by the newest live worker, so one that came and went leaves no mark.
--- opt: name, worker (JSON), ttl, since? (what its first beat returned), state (fields of the state hash)
+-- opt: name, worker (JSON), ttl, since? (what its first beat returned), state (fields of the state hash),
 --      submit_sha1 (of the submit script)
 -- ARGV: 2 that script, if the last beat asked for it
 -- Returns the time of this worker's first beat, or nothing to ask for the script.
@@ -16,16 +16,14 @@ local beat = string.format('{"since":%.0f,"expires":%.0f,"worker":%s}', since, a
 redis.call('HSET', workers, opt.name, beat)
 redis.call('EXPIRE', workers, opt.ttl)
 
--- Only what differs is written, to spare the append-only file.
+-- Only what differs is written, for the sake of the append-only file.
 if is_newest then
   for field, value in pairs(opt.state) do
-    if redis.call('HGET', STATE, field) ~= value then redis.call('HSET', STATE, field, value) end
+    if state[field] ~= value then redis.call('HSET', STATE, field, value) end
   end
-  -- A client of release 0.1 would give these TTLs to the pointers and graphs that it reads.
-  redis.call('HDEL', STATE, 'cache_ttl', 'pointer_ttl')
   if redis.sha1hex(read_text(P .. 'submit-script') or '') ~= opt.submit_sha1 then
     if not ARGV[2] then return false end
     redis.call('SET', P .. 'submit-script', ARGV[2])
   end
 end
-return string.format('%.0f', since)
+return digits(since)

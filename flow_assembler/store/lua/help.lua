@@ -1,10 +1,11 @@
 -- A helper hands in its reply to a part, and takes the next.
+-- includes: offers
 -- opt: those of offers.lua, number (of its invitation), yields_to (queues), only_ask?
 -- ARGV: 2 the reply, if there is one
 -- Returns a part or nothing. With only_ask, it changes nothing and returns 'closed', 'needed' or 'free'.
 local function is_needed()
   for _, name in ipairs(opt.yields_to) do
-    if redis.call('EXISTS', P .. 'waiting:' .. name) == 1 then return true end
+    if exists(P .. 'waiting:' .. name) then return true end
   end
 end
 
@@ -20,7 +21,7 @@ if ARGV[2] then
   renew()
   -- Its worker chooses what the slot does next. If that is to help again, it gets a part whatever waits.
   if is_needed() then
-    if redis.call('EXISTS', PARTS) == 1 then invite(opt.number) end
+    if exists(PARTS) then invite(opt.number) end
     return false
   end
 end

@@ -1,4 +1,5 @@
 -- The steps of the job that makes an offer.
+-- includes: offers
 -- opt: those of offers.lua, step, invitations
 -- 'open' follows the RPUSH of the parts. 'take' returns {whether it got the front part, reply...}.
 local job = tenant_key(opt.ref, 'job')

@@ -1,11 +1,11 @@
 -- Removes what is due among the keys that have no TTL, and keeps them and the streams within their shares of memory.
--- opt: cache_ttl, draft_ttl, pointer_ttl, request_ttl, max_memory?,
---      rest_ms (nothing is done this soon after the last time)
--- Returns 'resting', 'done' or 'more'.
-local BATCH, NO_LIMIT_HEADROOM, FEW_KEYS = 200, 64 * 1024 * 1024, 20
-if now_ms - (redis.call('HGET', STATE, 'tidied') or 0) < opt.rest_ms then return 'resting' end
+-- includes: failures, flows, letters, shares
+-- opt: max_memory?, rest_ms (nothing is done this soon after the last time)
+-- Returns whether there is more to do.
+local BATCH, NO_LIMIT_HEADROOM, FEW_KEYS, CALM_MS = 200, 64 * 1024 * 1024, 20, 3600 * 1000
+if now_ms - (state.tidied or 0) < opt.rest_ms then return false end
 
-local info = redis.pcall('INFO', 'server', 'memory', 'keyspace')
+local info = redis.pcall('INFO', 'memory', 'keyspace')
 info = type(info) == 'string' and info or ''
 local function fact(name)
   return tonumber(string.match(info, '\n' .. name .. ':(%d+)') or 0)
@@ -22,101 +22,70 @@ local function first(key)
   return redis.call('ZRANGE', key, 0, 0)[1]
 end
 
--- A request has its TTL back, which deletes it if its time has passed.
-local function release_request(key, member)
-  local ref, bytes = string.match(member, '^(%S+) (%d+)$')
-  redis.call('PEXPIREAT', tenant_key(ref, 'request'), redis.call('ZSCORE', key, member) + opt.request_ttl * 1000)
-  redis.call('ZREM', key, member)
-  account('requests', -bytes)
+local function stop_keeping(member, is_done)
+  local ref, reader = string.match(member, '^(%S+) (.*)$')
+  remove_reader(ref, reader, is_done)
 end
 
--- Holds that no consumer group is waiting for, which give way to latest graphs.
-local unawaited = {'unwatched'}
-
-local function release_runs()
-  local too_old = due_in(-math.min(opt.request_ttl, opt.cache_ttl))
-  for _, name in ipairs(STREAMS) do
-    local stream, requests = stream_key(name), requests_key(name)
-    local groups = groups_of(stream)
-    local awaited = milliseconds_of(oldest_awaited(stream, groups))
-    for _, member in ipairs(up_to(requests, math.max(awaited - 1, due_in(-opt.request_ttl)))) do
-      release_request(requests, member)
+local function expire_readers()
+  for _, stream in ipairs(STREAMS) do
+    local groups, bound = groups_of(stream), due_in(-setting('request_ttl_seconds'))  -- A first group may yet start.
+    if #groups > 0 then
+      local awaited = oldest_awaited(stream, groups)
+      bound = awaited and time_of(awaited) - 1 or '+inf'
     end
-    for _, member in ipairs(redis.call('ZRANDMEMBER', requests, BATCH)) do  -- Those that were dropped meanwhile.
-      if redis.call('EXISTS', tenant_key(member:match('^%S+'), 'request')) == 0 then release_request(requests, member) end
-    end
-    if #groups == 0 then  -- One may yet start, at the oldest event.
-      local oldest = redis.call('XRANGE', stream, '-', '+', 'COUNT', 1)[1]
-      awaited = math.max(milliseconds_of(oldest and oldest[1]), too_old)
-      table.insert(unawaited, name)
-    end
-    for _, entry in ipairs(up_to(runs_key(name), awaited - 1)) do release_run(name, entry) end
+    for _, member in ipairs(up_to(readers_key(stream), bound)) do stop_waiting(member) end
   end
-  for _, entry in ipairs(up_to(runs_key('unwatched'), too_old)) do release_run('unwatched', entry) end
-  for _, member in ipairs(redis.call('ZRANDMEMBER', WANTED, BATCH)) do
-    local entry, ref = string.match(member, '^(%S+) (%S+)$')
-    if redis.call('EXISTS', tenant_key(ref, 'job')) == 0 then
-      redis.call('ZREM', WANTED, member)
-      local record = load_record('entry', entry)
-      if record then place(entry, record) end
-    end
+  for _, member in ipairs(up_to(readers_key(), now_ms)) do stop_keeping(member, true) end
+end
+
+local function expire_flow(flow)
+  local due, names = 0, entries_of(flow, read_pointers(flow))
+  for name in pairs(names) do  -- To use a flow's graph is to use the flow.
+    local used_at = (redis.call('ZSCORE', DUE_GRAPHS, name) or 0) - setting('cache_ttl_seconds') * 1000
+    due = math.max(due, used_at + setting('pointer_ttl_seconds') * 1000)
   end
-end
-
-local function drop_draft(name)
-  local record = entry_record(name)
-  let_go(name, record)
-  place(name, record)
-  redis.call('ZREM', DRAFTS, name)
-end
-
-local function drop_graph(name)
-  redis.call('ZREM', GRAPHS, name)
-  return evict(name)
+  if due > now_ms then return redis.call('ZADD', DUE_FLOWS, due, flow) end
+  for name in pairs(names) do  -- The graph has its own time.
+    if redis.call('ZSCORE', DUE_GRAPHS, name) then mark_loose(name) end
+  end
+  forget_flow(flow)
 end
 
 local function expire()
-  for _, name in ipairs(up_to(DRAFTS, due_in(-math.min(opt.draft_ttl, opt.cache_ttl)))) do drop_draft(name) end
-  for _, name in ipairs(up_to(GRAPHS, now_ms)) do
-    -- A client of release 0.1 renews nothing, but Redis knows when it last read the key. A restart looks like a read.
-    local idle = not entry_record(name).stale_at and redis.pcall('OBJECT', 'IDLETIME', tenant_key(name, 'entry'))
-    if type(idle) == 'number' and idle + 1 < opt.cache_ttl and idle < 0.9 * fact('uptime_in_seconds') - 1 then
-      redis.call('ZADD', GRAPHS, due_in(opt.cache_ttl - idle), name)
-    else
-      drop_graph(name)
-    end
-  end
-  for _, flow in ipairs(up_to(FLOWS, now_ms)) do
-    local due, changed = 0, {}
-    for _, name in ipairs(flow_record(flow).pointers) do
-      local graph_due = redis.call('ZSCORE', GRAPHS, name)
-      if graph_due then  -- To use a flow's graph is to use the flow, and the graph has its own time.
-        due, changed[name] = math.max(due, graph_due + (opt.pointer_ttl - opt.cache_ttl) * 1000), entry_record(name)
-        changed[name].is_loose = true
-      end
-    end
-    if due > now_ms then redis.call('ZADD', FLOWS, due, flow) else forget_flow(flow, changed) end
+  expire_readers()
+  for _, name in ipairs(up_to(DUE_GRAPHS, now_ms)) do remove_entry(name) end
+  for _, flow in ipairs(up_to(DUE_FLOWS, now_ms)) do expire_flow(flow) end
+  for _, member in ipairs(up_to(FAILED, after(-setting('retry_ttl_seconds')))) do forget_listed_failure(member) end
+  for _, key in ipairs(up_to(P .. 'due:keys', now_ms)) do
+    redis.call('UNLINK', key)
+    redis.call('ZREM', P .. 'due:keys', key)
   end
 end
 
--- Frees the least valuable thing there is. Returns how many latest graphs that cost, or nothing if all is needed.
+-- Frees the least valuable thing there is. Returns false if all is needed.
 local function give_way()
-  if first(DRAFTS) then return drop_draft(first(DRAFTS)) or 0 end
-  for _, kind in ipairs(unawaited) do
-    if first(runs_key(kind)) then return release_run(kind, first(runs_key(kind))) or 0 end
+  if first(readers_key()) then
+    stop_keeping(first(readers_key()))
+    return true
   end
-  return first(GRAPHS) and drop_graph(first(GRAPHS))
+  for _, stream in ipairs(STREAMS) do
+    if first(readers_key(stream)) and #groups_of(stream) == 0 then
+      stop_waiting(first(readers_key(stream)))
+      return true
+    end
+  end
+  if not first(DUE_GRAPHS) then return false end
+  redis.call('HINCRBY', STATE, 'graphs_evicted', remove_entry(first(DUE_GRAPHS)))
+  state.evicted_at = now_ms
+  return true
 end
 
 local function shrink_kept(most)
-  local evicted = 0
   for _ = 1, BATCH do
-    local cost = kept_bytes() > most and give_way()
-    if not cost then return evicted end
-    evicted = evicted + cost
+    if kept_bytes() <= most or not give_way() then return end
   end
   has_more = true
-  return evicted
 end
 
 -- By how much Redis is too full, if it has nothing left to evict. Then others' data has taken some of our shares.
@@ -124,36 +93,40 @@ local function shortfall()
   local evictable = 0
   for count in string.gmatch(info, ',expires=(%d+)') do evictable = evictable + count end
   if fact('maxmemory') == 0 or evictable > FEW_KEYS then return 0 end
-  local passing = fact('mem_not_counted_for_evict') + fact('mem_clients_normal')
-  local lasting = fact('used_memory') - passing - (redis.call('HGET', STATE, 'queued_bytes') or 0)
-  return math.max(lasting - 0.9 * fact('maxmemory'), 0)
+  local passing = fact('mem_not_counted_for_evict') + fact('mem_clients_normal') + (state.queued_bytes or 0)
+  return math.max(fact('used_memory') - passing - 0.9 * fact('maxmemory'), 0)
+end
+
+-- What one of a stream's events takes. Events are abridged to much the same size, so those at both ends stand for all.
+local function event_bytes(key)
+  local length, sampled = 0, 0
+  for _, range in ipairs({{'XRANGE', '-', '+'}, {'XREVRANGE', '+', '-'}}) do
+    for _, found in ipairs(redis.call(range[1], key, range[2], range[3], 'COUNT', 10)) do
+      length, sampled = length + #found[2][2], sampled + 1
+    end
+  end
+  return 1.25 * length / math.max(sampled, 1) + 64
 end
 
 local limit = opt.max_memory or fact('maxmemory')
-local room, state = limit > 0 and room_in(limit), {}
-local short = shortfall()
-for _, name in ipairs({'assembled', 'failed', 'dead'}) do
-  local stream = stream_key(name)
-  local before = stream_bytes(stream)
-  local most = room and math.min(room * STREAM_SHARE, math.max(before - short, room * 0.01))
-  local bytes = most and trim_bytes(stream, before, most)
-  short, state['bytes:' .. name] = short - (before - (bytes or before)), bytes or before
-  -- submit.lua takes this for the limit of a backlog.
-  local is_large = bytes and bytes > room * STREAM_SHARE
-  state['fits:' .. name] = is_large and math.ceil(redis.call('XLEN', stream) * room * BACKLOG_SHARE / bytes) or 0
+local room, short = limit > 0 and room_in(limit), shortfall()
+for _, stream in ipairs({'assembled', 'failed', 'dead'}) do
+  local key = stream_key(stream)
+  local each = event_bytes(key)
+  if room then
+    local most = math.min(room * STREAM_SHARE, math.max(redis.call('XLEN', key) * each - short, room * 0.01))
+    local trimmed = trim(stream, math.max(math.floor(most / each), 1), BATCH)
+    short, has_more = short - trimmed * each, has_more or trimmed == BATCH
+  end
+  local fitting = room and math.ceil(room * BACKLOG_SHARE / each) or 0  -- For the limit of a backlog.
+  redis.call('HSET', STATE, 'bytes:' .. stream, digits(redis.call('XLEN', key) * each), 'fits:' .. stream, fitting)
 end
-release_runs()
 expire()
-local most = room and math.min(room * KEPT_SHARE, short > 0 and kept_bytes() - short or room)
-local evicted = room and shrink_kept(most) or 0
+if room then shrink_kept(math.min(room * KEPT_SHARE, short > 0 and kept_bytes() - short or room)) end
 
-state.tidied, state.memory_limit = now_ms, limit
-state.headroom = room and math.min(math.floor(room / 50), NO_LIMIT_HEADROOM) or NO_LIMIT_HEADROOM
-local fields = {}
-for name, value in pairs(state) do
-  table.insert(fields, name)
-  table.insert(fields, string.format('%.0f', value))
-end
-redis.call('HSET', STATE, unpack(fields))
-if evicted > 0 then redis.call('HINCRBY', STATE, 'graphs_evicted', evicted) end
-return has_more and 'more' or 'done'
+-- While it is crowded, to bring one graph back would only push another out.
+local is_crowded = room and (kept_bytes() > 0.9 * room * KEPT_SHARE or now_ms - (state.evicted_at or 0) < CALM_MS)
+local headroom = room and math.min(math.floor(room / 50), NO_LIMIT_HEADROOM) or NO_LIMIT_HEADROOM
+redis.call('HSET', STATE, 'tidied', now_ms, 'memory_limit', limit, 'headroom', headroom,
+           'evicted_at', state.evicted_at or 0, 'is_crowded', is_crowded and 1 or 0)
+return has_more

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from flow_assembler import Client, flow_hash
 from flow_assembler.store import fetches
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.redis.connections import Connection
 from flow_assembler.store.submissions import Record, Submissions
 
 FLOWS = {path.stem: path.read_bytes() for path in sorted(Path("examples/flows").glob("*.json"))}

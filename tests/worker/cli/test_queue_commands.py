@@ -6,7 +6,7 @@ import pytest
 from redis import Redis
 
 from flow_assembler import Settings, flow_hash
-from flow_assembler.store.address import private_socket
+from flow_assembler.store.redis.address import private_socket
 from tests.harness.commands import lines, run, write
 from tests.harness.processes import BIN, ROOT, LocalProcess, environment, eventually, free_port, is_gone
 from tests.harness.servers import Worker, ended

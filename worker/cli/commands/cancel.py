@@ -1,7 +1,7 @@
 """`cancel`: ends jobs that wait or run."""
 
-from flow_assembler.store import job_control
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.jobs import control
+from flow_assembler.store.redis.connections import Connection
 from worker.cli.job_choice import AllTenants, Choice, Every, FlowId, JobIds, Owner
 from worker.cli.options import AsJson, RedisUrl
 
@@ -20,5 +20,5 @@ def cancel(
 
 
 def _cancel(connection: Connection, job_id: str, tenant: str) -> tuple[str, dict[str, object]]:
-    is_cancelled = connection.run(job_control.cancel(connection.settings, job_id, tenant))
+    is_cancelled = connection.run(control.cancel(connection.settings, job_id, tenant))
     return f"Cancelled {job_id}." if is_cancelled else f"{job_id} had ended already.", {"cancelled": is_cancelled}

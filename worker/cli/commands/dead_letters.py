@@ -6,7 +6,7 @@ from typer import Exit, Option
 
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.settings import load_settings
-from flow_assembler.store import dead_letters as store
+from flow_assembler.store.events import dead_letters as store
 from worker.cli.connection import connected
 from worker.cli.options import AsJson, RedisUrl
 from worker.cli.output import terminal

@@ -7,7 +7,7 @@ from typer import Option
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.job_summary import JobState, JobSummary
 from flow_assembler.settings import load_settings
-from flow_assembler.store import job_control
+from flow_assembler.store.jobs import control
 from worker.cli.connection import connected
 from worker.cli.job_choice import FlowId
 from worker.cli.options import AsJson, RedisUrl
@@ -29,7 +29,7 @@ def jobs(
     state, everyone = "failed" if failed else state, all_tenants or tenant is None
     settings = load_settings(redis_url=redis_url)
     with connected(settings) as connection:
-        found = connection.run(job_control.list_jobs(settings, tenant, all_tenants=everyone, state=state, flow_id=flow))
+        found = connection.run(control.list_jobs(settings, tenant, all_tenants=everyone, state=state, flow_id=flow))
     if not found:
         terminal.tell(f"There are no {state or 'open'} jobs{' of that kind' if tenant or flow else ''}.")
     elif as_json:

@@ -6,7 +6,7 @@ from typer import Option
 
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import load_settings
-from flow_assembler.store.streams import Tail
+from flow_assembler.store.events.streams import Tail
 from worker.cli.connection import connected
 from worker.cli.options import AsJson, Notes, RedisUrl
 from worker.cli.output import console, terminal

@@ -1,7 +1,7 @@
 """`retry`: submits the flows of failed jobs again."""
 
-from flow_assembler.store import job_control
-from flow_assembler.store.connections import Connection
+from flow_assembler.store.jobs import control
+from flow_assembler.store.redis.connections import Connection
 from worker.cli.job_choice import AllTenants, Choice, Every, FlowId, JobIds, Owner
 from worker.cli.options import AsJson, RedisUrl
 
@@ -20,5 +20,5 @@ def retry(
 
 
 def _retry(connection: Connection, job_id: str, tenant: str) -> tuple[str, dict[str, object]]:
-    new_id = connection.run(job_control.retry(connection.settings, job_id, tenant))
+    new_id = connection.run(control.retry(connection.settings, job_id, tenant))
     return f"Retrying {job_id} as {new_id}.", {"new_job_id": new_id}

@@ -13,7 +13,8 @@ from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.store import cache, jobs, status
+from flow_assembler.store import status
+from flow_assembler.store.cache import entries, pointers
 from flow_assembler.store.keys import Tenant
 from worker.cli.connection import connected
 from worker.cli.local_assembly import local_assembler
@@ -81,14 +82,14 @@ def _from_cache(settings: Settings, name: str, tenant: Tenant) -> tuple[Outcome 
     """The outcome, and whether it is stale."""
     with connected(settings) as connection:
         now = connection.run(status.read_activity(settings))
-        if event := connection.run(jobs.latest(settings, name, tenant)):
+        if event := connection.run(pointers.latest(settings, name, tenant)):
             outcome = connection.run(outcome_of(settings, event)) or event.to_outcome()
             return outcome.named(event.name), event.environment not in now.live_environments
         if flow_hash := hash_meant_by(name, tenant, connection):
-            found = connection.run(cache.environments_with(settings, tenant, flow_hash))
+            found = connection.run(entries.environments_with(settings, tenant, flow_hash))
             for environment in sorted(
                 found, key=lambda each: (each != now.environment, each not in now.live_environments)
             ):
-                if stored := connection.run(cache.read_outcome(settings, tenant, flow_hash, environment)):
+                if stored := connection.run(entries.read_outcome(settings, tenant, flow_hash, environment)):
                     return stored, environment not in now.live_environments
     return None, False

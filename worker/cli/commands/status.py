@@ -7,7 +7,8 @@ from rich.filesize import decimal
 
 from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.store import address, pointers
+from flow_assembler.store.cache import pointers
+from flow_assembler.store.redis import address
 from flow_assembler.store.status import Activity, Server, read_activity, read_cache, read_server
 from worker.cli.connection import connected
 from worker.cli.options import AsJson, RedisUrl

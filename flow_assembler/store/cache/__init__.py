@@ -1,0 +1,1 @@
+"""What outlives a job: cache entries, constructed vertices and latest pointers."""

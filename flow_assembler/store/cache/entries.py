@@ -1,0 +1,70 @@
+"""Cached outcomes. Whatever is damaged is a miss. lua/includes/entries.lua says how long each lives."""
+
+from functools import partial
+
+from flow_assembler.model.outcomes import Outcome
+from flow_assembler.settings import Settings
+from flow_assembler.store.cache import frames
+from flow_assembler.store.keys import Tenant, TenantKeys, segment, tenant_segment
+from flow_assembler.store.redis.operations import Operation, ask, compute, scan
+from flow_assembler.store.redis.scripts import Script
+
+_READ = Script("read_entry")
+_OF_ONE_CALL = ("name", "cached")
+
+
+def pack_outcome(outcome: Outcome) -> bytes:
+    return frames.pack({name: value for name, value in vars(outcome).items() if name not in _OF_ONE_CALL})
+
+
+def read_outcome(
+    settings: Settings,
+    tenant: Tenant,
+    flow_hash: str,
+    environment: str | None = None,
+    *,
+    renew: bool = True,
+    stale_too: bool = False,
+) -> Operation[Outcome | None]:
+    """A hit renews the entry's life. With no environment given, the newest worker's is used.
+
+    `stale_too` is for the reader of an event: it also gets a verdict that may pass, and that is too old for a hit.
+    """
+    frame = yield from read_field(settings, tenant, flow_hash, environment, "outcome", renew=renew, stale_too=stale_too)
+    return (yield from compute(partial(_outcome, flow_hash, frame))) if frame else None
+
+
+def read_field(
+    settings: Settings, tenant: Tenant, flow_hash: str, environment: str | None, field: str, **options: bool
+) -> Operation[bytes | None]:
+    command = _READ(
+        settings,
+        tenant=tenant_segment(tenant),
+        flow_hash=segment(flow_hash, "flow_hash"),
+        environment=None if environment is None else segment(environment, "environment"),
+        field=field,
+        **options,
+    )
+    reply = yield from ask(command)
+    if isinstance(reply, list):
+        key, length = reply
+        reply = yield from ask(("HGET", key, field), reply_bytes=length)
+    return reply or None
+
+
+def hashes_starting_with(settings: Settings, tenant: Tenant, start: str) -> Operation[set[str]]:
+    keys = yield from scan(TenantKeys(settings.prefix, tenant).entry("*", f"{segment(start, 'flow_hash')}*"))
+    return {key.rpartition(":")[2] for key in keys}
+
+
+def environments_with(settings: Settings, tenant: Tenant, flow_hash: str) -> Operation[set[str]]:
+    keys = yield from scan(TenantKeys(settings.prefix, tenant).entry("*", segment(flow_hash, "flow_hash")))
+    return {key.split(":")[-2] for key in keys}
+
+
+def _outcome(flow_hash: str, frame: bytes) -> Outcome | None:
+    try:
+        outcome = Outcome.model_validate(frames.unpack(frame) | {"cached": True})
+    except (ValueError, TypeError):
+        return None
+    return outcome if outcome.flow_hash == flow_hash else None

@@ -1,0 +1,1 @@
+"""The result streams, their consumers and their dead letters."""

@@ -1,0 +1,43 @@
+"""Every save leaves an event on a stream and under its job, so these hold only the gravest of many diagnostics.
+
+The flow's pointer has the whole event. Its entry has the diagnostics, with which our clients complete what they read.
+"""
+
+from contextlib import suppress
+
+from flow_assembler.model.diagnostics import Diagnostic, by_severity
+from flow_assembler.model.outcomes import Event
+from flow_assembler.settings import Settings
+from flow_assembler.store.cache import entries, frames
+from flow_assembler.store.redis.operations import Operation
+
+_MOST_BYTES = 1750  # With its key, an outcome then takes 2 KB.
+
+
+def abridge(event: Event) -> Event:
+    """The event itself if it is small. A job that has failed has no entry, so its event stays whole too."""
+    excess = len(event.to_json()) - _MOST_BYTES
+    if excess <= 0 or event.status == "failed" or len(event.diagnostics) <= 1:
+        return event
+    gravest = by_severity(event.diagnostics)
+    while excess > 0 and len(gravest) > 1:
+        excess -= len(gravest.pop().to_json()) + 1
+    return _with(event, gravest)
+
+
+def complete(settings: Settings, event: Event) -> Operation[Event]:
+    """It stays as it is if its entry has gone, or has another verdict by now."""
+    if not (event.diagnostics_omitted and event.flow_hash):
+        return event
+    entry = event.tenant, event.flow_hash, event.environment
+    frame = yield from entries.read_field(settings, *entry, "diagnostics", stale_too=True)
+    with suppress(ValueError, TypeError):
+        whole = _with(event, list(map(Diagnostic.model_validate, frames.unpack(frame or b""))))
+        if whole.diagnostics_omitted >= 0 and all(each in whole.diagnostics for each in event.diagnostics):
+            return whole
+    return event
+
+
+def _with(event: Event, diagnostics: list[Diagnostic]) -> Event:
+    omitted = event.diagnostics_omitted + len(event.diagnostics) - len(diagnostics)
+    return event.model_copy(update={"diagnostics": diagnostics, "diagnostics_omitted": omitted})

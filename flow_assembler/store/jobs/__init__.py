@@ -1,0 +1,1 @@
+"""A job as its producer, its worker and an operator see it."""

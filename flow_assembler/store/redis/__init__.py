@@ -1,0 +1,1 @@
+"""How an operation gets to Redis and back, whatever it is about."""
