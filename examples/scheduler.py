@@ -29,5 +29,4 @@ def main(idle_exit: float | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--idle-exit", type=float, metavar="SECONDS", help="stop after this long with no event")
-    parser.add_argument("--no-saves", action="store_true", help="changes nothing: saves are never run")
     main(parser.parse_args().idle_exit)

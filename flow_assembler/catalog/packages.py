@@ -31,7 +31,7 @@ _DISTRIBUTIONS = {
     "weaviate": "weaviate-client",
     "yaml": "pyyaml",
 }
-# Many packages share these, and each is named for its place below.
+# Many packages share these, and each is named for its path below.
 _NAMESPACES = frozenset({"azure", "azure.ai", "azure.search", "azure.storage", "google", "google.cloud"})
 
 # The module that lfx imports, when a component runs, for the provider of the model that is chosen in it.

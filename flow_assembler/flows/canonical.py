@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from flow_assembler.flows import limits
-from flow_assembler.flows.reading import Flow, SavedFlow, inner_flow, read_flow
+from flow_assembler.flows.reading import Flow, SavedFlow, at, inner_flow, read_flow
 from flow_assembler.model.graph import Json
 from flow_assembler.settings import Settings, load_settings
 
@@ -64,14 +64,14 @@ class _Stripper:
         self._edges += len(edges)
         limits.enforce("max_edges", self._edges, self._settings)
         stripped = {
-            "nodes": [self._node(node, depth) for node in nodes if _at(node, "type") != "noteNode"],
+            "nodes": [self._node(node, depth) for node in nodes if at(node, "type") != "noteNode"],
             "edges": [_strip_edge(edge) for edge in edges],
         }
         return orjson.dumps(stripped, option=orjson.OPT_SORT_KEYS)
 
     def _node(self, node: Any, depth: int) -> Any:
-        data = _at(node, "data")
-        component = _at(data, "node")
+        data = at(node, "data")
+        component = at(data, "node")
         if inner := inner_flow(node):
             self._groups += 1
             component["flow"] = {"data": orjson.Fragment(self.flow(inner["nodes"], inner["edges"], depth + 1))}
@@ -79,7 +79,7 @@ class _Stripper:
             self._vertices += 1
         limits.enforce("max_vertices", max(self._vertices, self._groups), self._settings)
 
-        template, outputs = _at(component, "template"), _at(component, "outputs")
+        template, outputs = at(component, "template"), at(component, "outputs")
         self._fields += sum(len(part) for part in (template, outputs) if isinstance(part, dict | list))
         limits.enforce("max_fields", self._fields, self._settings)
         for part in (data, component, template):
@@ -104,14 +104,10 @@ def _strip_edge(edge: Any) -> Any:
     edge = _without(edge, _EDGE_CANVAS)
     for side in ("sourceHandle", "targetHandle"):
         # The editor writes a handle as JSON with œ for the quote, spaced differently from release to release.
-        if isinstance(text := _at(edge, side), str) and text.startswith("{") and text.count("{") + text.count("[") < 10:
+        if isinstance(text := at(edge, side), str) and text.startswith("{") and text.count("{") + text.count("[") < 10:
             with contextlib.suppress(orjson.JSONDecodeError):
                 edge[side] = orjson.loads(text.replace("œ", '"'))
     return edge
-
-
-def _at(value: Any, key: str) -> Any:
-    return value.get(key) if isinstance(value, dict) else None
 
 
 def _without(value: Any, keys: frozenset[str]) -> Any:

@@ -39,12 +39,11 @@ class FlowFile:
     canonical: CanonicalFlow | None = field(default=None, repr=False, compare=False)
     path: str | None = field(default=None, compare=False)  # The JSON or ZIP file. None for standard input.
     locator: Callable[[Diagnostic], Position] | None = field(default=None, repr=False, compare=False)
+    title: str | None = None  # What a person calls it, where `origin` is only an id.
 
     def position(self, diagnostic: Diagnostic) -> Position:
         """Where in the file at `path` the diagnostic's subject stands. In a ZIP, that is always its start."""
         return self.locator(diagnostic) if self.locator else Position()
-
-    title: str | None = None  # What a person calls it, where `origin` is only an id.
 
 
 def read_flows(
@@ -56,7 +55,8 @@ def read_flows(
     """
     settings, exclude = settings or load_settings(), exclude or (lambda _: False)
     for given in (os.fspath(path) for path in paths):
-        is_folder = given != "-" and _is_folder(given)
+        # `Path.is_dir` raises for a name that is too long or out of reach. Opening it reports that, as a fault.
+        is_folder = given != "-" and os.path.isdir(given)  # noqa: PTH112
         if given != "-" and exclude(f"{given}/" if is_folder else given):
             continue
         found = [str(path) for path in sorted(_search(given, exclude))] if is_folder else [given]
@@ -72,11 +72,6 @@ def _search(folder: str, exclude: Exclude) -> Iterator[Path]:
         folders[:] = [name for name in folders if not (name.startswith(".") or exclude(f"{Path(parent, name)}/"))]
         paths = (Path(parent, name) for name in names if _is_wanted(PurePath(name), ".json", ".zip"))
         yield from (path for path in paths if not exclude(str(path)))
-
-
-def _is_folder(path: str | Path) -> bool:
-    # `Path.is_dir` raises for a name that is too long or out of reach. Opening it reports that, as a fault.
-    return os.path.isdir(path)  # noqa: PTH112
 
 
 def _origin(path: str) -> str:
@@ -138,25 +133,19 @@ def _read_zip(origin: str, stream: IO[bytes], settings: Settings, exclude: Exclu
 
 def _split(origin: str, data: bytes, settings: Settings) -> Iterator[FlowFile]:
     try:
-        documents, is_sound = reading.parse_collection(data, settings)
+        documents = reading.split(reading.load(data, settings))
     except FlowError:
-        # Passed on as it is, so that it gets its job and its event like any other rejection.
-        documents, is_sound = [None], False
+        documents = [None]  # Passed on as it is, so that it gets its job and its event like any other rejection.
     text = FileText(data, len(documents))
     for number, document in enumerate(documents, 1):
-        inside = origin if len(documents) == 1 else f"{origin}#{number}"
-        try:
-            own = data if len(documents) == 1 else reading.to_bytes(document, settings)
-            file = FlowFile(
-                inside, _name(document), own, canonical=_canonical(document, settings) if is_sound else None
-            )
-        except FlowError as error:
-            file = _failure(inside, error)
-        yield replace(file, locator=partial(text.position, flow_number=number))
+        inside, own = (origin, data) if len(documents) == 1 else (f"{origin}#{number}", text.of_flow(number))
+        locator = partial(text.position, flow_number=number)
+        yield FlowFile(inside, _name(document), own, canonical=_canonical(document, own, settings), locator=locator)
 
 
-def _canonical(document: Any, settings: Settings) -> CanonicalFlow | None:
+def _canonical(document: Any, data: bytes, settings: Settings) -> CanonicalFlow | None:
     with suppress(FlowError):
+        reading.refuse_long_integers(data)
         return canonicalize_saved(reading.read_document(document, settings), settings)
     return None
 

@@ -1,7 +1,7 @@
 """Refuses input that is past a limit, naming the setting."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 import orjson
@@ -24,14 +24,12 @@ _SUBJECTS = {
 _ORJSON_DEPTH = 254
 # In a wrapped flow the object with `nodes` stands at this depth, so a group's is given the same room.
 _FLOW_DEPTH = 2
-_DEEPEST_PARSED = 1024
 _SMALLEST_COMPONENT_BYTES = 2000  # Less JSON than this many components make is quickly parsed and then counted.
 _CHUNK = 256 * 1024
-_ALL_BUT_MARKS = bytes(set(range(256)) - set(b",[{"))
-_ALL_BUT_MARKS_AND_QUOTES = _ALL_BUT_MARKS.replace(b'"', b"")
+_MARKS = b",[{"
+_ALL_BUT_MARKS_AND_QUOTES = bytes(set(range(256)) - set(_MARKS + b'"'))
 # Keys that tell which parts the many values belong to. Each stands once or twice in such a part.
 _TELLING_KEYS = {"max_vertices": b'"template"', "max_edges": b'"targetHandle"'}
-_NEXT_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|(?!"flow"\s*+:\s*+\{)"(?:[^"\\]++|\\.)*+")*+("flow"\s*+:\s*+\{|.)')
 
 
 def exceeded(setting: str, settings: Settings) -> FlowError:
@@ -58,26 +56,12 @@ def enforce_json_values(data: bytes, settings: Settings) -> None:
     Each value but the first follows a comma or an opening bracket, so those marks are counted.
     """
     most = settings.max_json_values
-    if _has_more(_marks, data, most) and _has_more(_marks_outside_strings, data, most):
+    could_be_too_many = len(data) > most and sum(map(data.count, _MARKS)) > most
+    if could_be_too_many and any(so_far > most for so_far in accumulate(_marks_outside_strings(data))):
         for setting, key in _TELLING_KEYS.items():
             if data.count(key) > 2 * getattr(settings, setting):
                 raise exceeded(setting, settings)
         raise exceeded("max_json_values", settings)
-
-
-def _has_more(count: Callable[[bytes], Iterator[int]], data: bytes, most: int) -> bool:
-    """Reads only as far as it must. Each comma needs a value and each bracket its partner, so at most two thirds
-    of what is unread can be marks. An ordinary flow is too short to be read at all.
-    """
-    found, unread, counts = 0, len(data), count(data)
-    while unread > 0 and found <= most < found + unread * 2 // 3 + _DEEPEST_PARSED:
-        found, unread = found + next(counts), unread - _CHUNK
-    return found > most
-
-
-def _marks(data: bytes) -> Iterator[int]:
-    for start in range(0, len(data), _CHUNK):
-        yield len(data[start : start + _CHUNK].translate(None, _ALL_BUT_MARKS))
 
 
 def _marks_outside_strings(data: bytes) -> Iterator[int]:
@@ -90,21 +74,13 @@ def _marks_outside_strings(data: bytes) -> Iterator[int]:
         is_in_string ^= len(parts) % 2 == 0
 
 
-def too_deep(data: bytes, settings: Settings) -> FlowError:
-    """For JSON that is too deep to parse. Groups are to blame if too many are open before it gets that deep."""
-    open_brackets: list[int] = []  # For each, the groups that are open there.
-    at = 0
-    while len(open_brackets) < _DEEPEST_PARSED and (found := _NEXT_BRACKET.match(data, at)):
-        at = found.end()
-        if found[1] in b"]}":
-            del open_brackets[-1:]
-            continue
-        # A group's flow lies deeper than a wrapper's.
-        is_group = len(found[1]) > 1 and len(open_brackets) > _FLOW_DEPTH
-        open_brackets.append(sum(open_brackets[-1:]) + is_group)
-        if open_brackets[-1] > settings.max_group_depth:
-            return exceeded("max_group_depth", settings)
-    return exceeded("max_json_depth", settings)
+def too_deep(settings: Settings) -> FlowError:
+    """For JSON of about a thousand levels. It cannot be read, so nothing shows which limit it is past."""
+    hint = (
+        f"Nest groups at most {settings.max_group_depth} deep ({env_name('max_group_depth')}), "
+        f"and other values at most {settings.max_json_depth} ({env_name('max_json_depth')})."
+    )
+    return FlowError(diagnose("limit-exceeded", "The JSON is nested too deep to be read.", hint))
 
 
 def enforce_json_depth(document: Any, groups: Iterable[object], settings: Settings) -> None:

@@ -24,8 +24,8 @@ class Position(NamedTuple):
 class _Value:
     """A value in well-formed JSON. Its members are read only when one is asked for."""
 
-    def __init__(self, text: str, start: int) -> None:
-        self._text, self.start = text, start
+    def __init__(self, text: str, start: int, end: int) -> None:
+        self._text, self.start, self.end = text, start, end
 
     @cached_property
     def _members(self) -> dict[str | int, "_Value"]:
@@ -35,14 +35,12 @@ class _Value:
             while self._text[at] not in "]}":
                 key: str | int = len(members)
                 if self.is_object:
-                    key, at = self._read(at)
-                members[key] = _Value(self._text, at)
-                _, at = self._read(at)
+                    key, end = _DECODER.raw_decode(self._text, at)
+                    at = _next_value(self._text, end)
+                _, end = _DECODER.raw_decode(self._text, at)
+                members[key] = _Value(self._text, at, end)
+                at = _next_value(self._text, end)
         return members
-
-    def _read(self, at: int) -> tuple[str, int]:
-        value, end = _DECODER.raw_decode(self._text, at)
-        return value, _next_value(self._text, end)
 
     @property
     def is_object(self) -> bool:
@@ -63,7 +61,7 @@ class _Value:
 
     def text(self, *path: str) -> str | None:
         found = self.at(*path)
-        return self._read(found.start)[0] if found and self._text[found.start] == '"' else None
+        return _DECODER.raw_decode(self._text, found.start)[0] if found and self._text[found.start] == '"' else None
 
 
 def _next_value(text: str, at: int) -> int:
@@ -118,11 +116,16 @@ class _Flow:
 
 
 class FileText:
-    """A JSON file with one flow or several. Nothing is decoded until a position is asked for."""
+    """A JSON file with one flow or several. Nothing is decoded until it is asked for."""
 
     def __init__(self, data: bytes, flows: int) -> None:
         self._data, self._is_collection = data, flows > 1
         self._flows: dict[int, _Flow] = {}
+
+    def of_flow(self, flow_number: int) -> bytes:
+        """One flow of a collection, as it is written there."""
+        document = self._documents[flow_number - 1]
+        return self._text[document.start : document.end].encode()
 
     def position(self, found: Diagnostic, flow_number: int) -> Position:
         """The start of the flow if the diagnostic names no part of it. `flow_number` counts from 1."""
@@ -143,7 +146,7 @@ class FileText:
 
     @cached_property
     def _documents(self) -> list[_Value]:
-        root = _Value(self._text, _next_value(self._text, 0))
+        root = _Value(self._text, _next_value(self._text, 0), len(self._text))
         members = [] if root.at("nodes") or root.at("data") else root.items("flows") or root.items()
         return members or [root]
 

@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
-import pydantic_core
 
 from flow_assembler.flows import limits
+from flow_assembler.model.base import clone
 from flow_assembler.model.diagnostics import diagnose, listing
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.graph import Json
@@ -20,7 +19,6 @@ Flow = bytes | str | Json
 # Turns digits into 0, and whatever may stand around a number into a colon.
 _NUMBER_SHAPES = bytes.maketrans(b"123456789,[]}- \t\r\n", b"000000000:::::::::")
 _LONG_SHAPE_START = b":" + b"0" * 19
-_LONG_SHAPE = re.compile(_LONG_SHAPE_START + b"0*+:")
 _STRING_OR_LONG_INTEGER = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(?<![\d.eE+-])(-?\d{19,}+)(?![.eE])')
 
 
@@ -43,41 +41,43 @@ def to_bytes(flow: Flow, settings: Settings) -> bytes:
 
 
 def _serialize(flow: Any, settings: Settings) -> bytes:
-    with suppress(ValueError):
-        return pydantic_core.to_json(flow)
-    # That stops at 255 levels, which forty groups reach. This is slower and goes deeper.
-    try:
-        return json.dumps(flow, check_circular=False, ensure_ascii=False).encode()
+    try:  # Not orjson, which would write NaN as null. `clone` turns a row's UUIDs and times into text.
+        return json.dumps(flow, check_circular=False, separators=(",", ":"), default=clone).encode()
     except RecursionError:
-        for _, depth in _groups(flow):
-            limits.enforce("max_group_depth", depth, settings)
-        raise limits.exceeded("max_json_depth", settings) from None
+        raise limits.too_deep(settings) from None
     except (TypeError, ValueError):
-        message = "The flow holds a Python object or a string that JSON cannot express."
+        message = "The flow holds a Python object that JSON cannot express."
         raise FlowError(diagnose("invalid-json", message, "Pass only what `json.load` could return.")) from None
 
 
 def parse(data: bytes, settings: Settings) -> Any:
-    data = _as_utf8(data)
-    document = _load(data, settings)
-    if (start := _rounded_integer(data)) is not None:
-        hint = "Put the number in quotes: a number field converts text exactly."
-        raise _invalid_json("an integer does not fit in 64 bits", hint, *_position(data[:start].decode()))
+    document = load(data, settings)
+    refuse_long_integers(data)
     return document
 
 
-def parse_collection(data: bytes, settings: Settings) -> tuple[list[Any], bool]:
-    """The documents of a file's flows, and whether `parse` would take them all.
-
-    Every integer stays exact, so that only the flow that holds a long one is refused.
-    """
+def load(data: bytes, settings: Settings) -> Any:
+    """Rounds an integer beyond 64 bits, so whoever goes on to use a flow has to `refuse_long_integers`."""
     data = _as_utf8(data)
-    document = _load(data, settings)
-    is_sound = _rounded_integer(data) is None
+    limits.enforce_before_parsing(data, settings)
     try:
-        return split(document if is_sound else json.loads(data)), is_sound
-    except RecursionError:
-        raise limits.too_deep(data, settings) from None
+        return orjson.loads(data)
+    except orjson.JSONDecodeError as error:  # Its one exception; only the message tells the causes apart.
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise limits.too_deep(settings) from None
+        _decode(data, "utf-8")  # orjson does not say where a wrong byte is.
+        raise _syntax_error(error) from None
+
+
+def refuse_long_integers(data: bytes) -> None:
+    """orjson reads one beyond 64 bits as a float, so two flows would share a hash."""
+    data = _as_utf8(data)
+    if _LONG_SHAPE_START not in data.translate(_NUMBER_SHAPES):  # Many times quicker than the exact search.
+        return
+    for match in _STRING_OR_LONG_INTEGER.finditer(data):
+        if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:
+            hint = "Put the number in quotes: a number field converts text exactly."
+            raise _invalid_json("an integer does not fit in 64 bits", hint, *_position(data[: match.start()].decode()))
 
 
 def _as_utf8(data: bytes) -> bytes:
@@ -92,17 +92,6 @@ def _decode(data: bytes, encoding: str) -> str:
         before = error.object[: error.start].decode(error.encoding, "replace").removeprefix("\ufeff")
         cause = f"it is not valid {error.encoding.upper()}"
         raise _invalid_json(cause, "Save the file as UTF-8.", *_position(before)) from None
-
-
-def _load(data: bytes, settings: Settings) -> Any:
-    limits.enforce_before_parsing(data, settings)
-    try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError as error:  # Its one exception; only the message tells the causes apart.
-        if "depth" in error.msg or "recursion" in error.msg:
-            raise limits.too_deep(data, settings) from None
-        _decode(data, "utf-8")  # orjson does not say where a wrong byte is.
-        raise _syntax_error(error) from None
 
 
 def split(document: Any) -> list[Any]:
@@ -126,30 +115,33 @@ def read_flow(flow: Flow, settings: Settings) -> SavedFlow:
 
 
 def read_document(document: Any, settings: Settings) -> SavedFlow:
-    limits.enforce_json_depth(document, (group for group, _ in _groups(document)), settings)
+    limits.enforce_json_depth(document, _groups(document), settings)
     return unwrap(document)
+
+
+def at(value: Any, *path: str) -> Any:
+    """What stands at this path of keys, or None. Any JSON may stand anywhere on the way."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def inner_flow(node: Any) -> Json | None:
     """The object with a group's `nodes` and `edges`, if the node is a well-formed group."""
-    for key in ("data", "node", "flow", "data"):
-        node = node.get(key) if isinstance(node, dict) else None
-    if isinstance(node, dict) and isinstance(node.get("nodes"), list) and isinstance(node.get("edges"), list):
-        return node
-    return None
+    inner = at(node, "data", "node", "flow", "data")
+    return inner if isinstance(at(inner, "nodes"), list) and isinstance(inner.get("edges"), list) else None
 
 
-def _groups(document: Any) -> Iterator[tuple[Json, int]]:
-    """Each group's inner flow, and how deep the group lies."""
+def _groups(document: Any) -> Iterator[Json]:
+    """Each group's inner flow."""
     try:
-        pending = [(node, 1) for node in unwrap(document).nodes]
+        pending = list(unwrap(document).nodes)
     except FlowError:
         return
     while pending:
-        node, depth = pending.pop()
-        if inner := inner_flow(node):
-            pending += [(member, depth + 1) for member in inner["nodes"]]
-            yield inner, depth
+        if inner := inner_flow(pending.pop()):
+            pending += inner["nodes"]
+            yield inner
 
 
 def unwrap(document: Any) -> SavedFlow:
@@ -203,14 +195,3 @@ def _syntax_error(error: orjson.JSONDecodeError) -> FlowError:
 def _position(before: str) -> tuple[int, int]:
     """The line and column of what follows this text."""
     return before.count("\n") + 1, len(before) - before.rfind("\n")
-
-
-def _rounded_integer(data: bytes) -> int | None:
-    """Where the first integer beyond 64 bits starts. orjson reads it as a float, so two flows would share a hash."""
-    shapes = data.translate(_NUMBER_SHAPES)
-    # Each of the three searches is slower, and more exact, than the one before.
-    if _LONG_SHAPE_START in shapes and _LONG_SHAPE.search(shapes):
-        for match in _STRING_OR_LONG_INTEGER.finditer(data):
-            if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:
-                return match.start()
-    return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from flow_assembler.flows.reading import inner_flow
+from flow_assembler.flows.reading import at, inner_flow
 from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.nodes import node_id
 
@@ -23,7 +23,7 @@ class CanvasNode(NamedTuple):
 
     @property
     def fields(self) -> dict[str, Json]:
-        template = _at(self.saved, "data", "node", "template")
+        template = at(self.saved, "data", "node", "template")
         entries = template.items() if isinstance(template, dict) else ()
         return {name: field for name, field in entries if isinstance(field, dict)}
 
@@ -46,15 +46,9 @@ def edges_of(canvas: Any) -> Iterator[tuple[str, str]]:
             yield source, target
 
 
-def _at(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _text(value: Any, *path: str) -> str:
-    return found if isinstance(found := _at(value, *path), str) else ""
+    return found if isinstance(found := at(value, *path), str) else ""
 
 
 def _list(value: Any, key: str) -> list[Any]:
-    return found if isinstance(found := _at(value, key), list) else []
+    return found if isinstance(found := at(value, key), list) else []

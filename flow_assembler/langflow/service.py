@@ -9,7 +9,7 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from flow_assembler.langflow.database import Database, Header
-from flow_assembler.langflow.listener import Change, ChangeListener
+from flow_assembler.langflow.listener import ChangeListener
 from flow_assembler.langflow.mirror import Mirror
 from flow_assembler.langflow.outbox import Outbox
 from flow_assembler.langflow.reconciler import Reconciler
@@ -35,7 +35,7 @@ class Service:
 
             await preload(self.settings)
         stopping = threading.Event()
-        self._mirror = Mirror(self.settings, Database(), self._send_again)
+        self._mirror = Mirror(self.settings, Database(), lambda change: self._outbox.put(change))
         self.threads = RouteThreads(lambda: self._mirror.run(status.read_activity(self.settings)))
         reconciler = Reconciler(self._mirror, stopping)
         self._outbox = Outbox(self._mirror.apply, self.settings.plugin_retry_seconds, reconciler.request_pass)
@@ -55,6 +55,3 @@ class Service:
 
     async def verdicts(self, headers: Sequence[Header]) -> Verdicts:
         return await self.threads.ask_redis(partial(read_verdicts, headers, self._mirror, self._outbox))
-
-    def _send_again(self, change: Change) -> None:
-        self._outbox.put(change)

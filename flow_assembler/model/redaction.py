@@ -121,23 +121,17 @@ def redact(outcome: Outcome) -> Outcome:
 
 
 def _masked(vertex: Vertex) -> Vertex:
-    params = dict(vertex.params)
-    template = dict(vertex.node["node"]["template"])
+    params, fields = dict(vertex.params), {}
     for name, field in _secret_fields(vertex).items():
-        template[name] = field | {key: MASK for key in ("value", "default") if field.get(key)}
+        fields[name] = field | {key: MASK for key in ("value", "default") if field.get(key)}
         if getattr(params.get(name), "value", None):
             params[name] = ValueParam(value=MASK)
-    node = vertex.node | {"node": vertex.node["node"] | {"template": template}}
-    return vertex.model_copy(update={"params": params, "node": node})
+    return vertex.with_fields(fields, params=params)
 
 
 def _secret_fields(vertex: Vertex) -> dict[str, Json]:
-    template = vertex.node["node"]["template"]
-    return {
-        name: field
-        for name, field in template.items()
-        if isinstance(field, dict) and is_secret(field) and not _only_names_a_variable(vertex, name, field)
-    }
+    secret = {name: field for name, field in vertex.fields.items() if is_secret(field)}
+    return {name: field for name, field in secret.items() if not _only_names_a_variable(vertex, name, field)}
 
 
 def _only_names_a_variable(vertex: Vertex, name: str, field: Json) -> bool:

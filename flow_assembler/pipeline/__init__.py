@@ -45,11 +45,10 @@ def build_structure(flow: CanonicalFlow, policy: Policy, release: Release, watch
     watch.lap("edges")
     bindings = bind_params(vertices, edges, release, report)
     watch.lap("params")
-    protected = policy.catalog.protected_fields
     if has_errors(report):
         graph, trial = None, sound_part(flat, vertices, edges, bindings, report)
     else:
-        graph = trial = map_graph(vertices, edges.typed, bindings, flat, protected)
+        graph = trial = map_graph(vertices, edges.typed, bindings, flat, policy.catalog.protected_fields)
     watch.lap("maps")
 
     return Structure(graph, trial, report, vertices, edges, bindings)

@@ -21,10 +21,6 @@ class FlatFlow:
     # Targets of edges that were lost to a fault: any of their inputs may be the linked one.
     unsure: set[str] = field(default_factory=set)
 
-    @property
-    def members(self) -> dict[str, list[str]]:
-        return {group_id: list(group.members) for group_id, group in self.groups.items()}
-
 
 def expand_groups(flow: Json, report: Report) -> FlatFlow:
     flat = FlatFlow()

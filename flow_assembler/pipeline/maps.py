@@ -9,11 +9,20 @@ from flow_assembler.pipeline.edges import TypedEdge
 from flow_assembler.pipeline.groups import FlatFlow
 from flow_assembler.pipeline.params import Binding
 from flow_assembler.pipeline.proxies import Group
-from flow_assembler.pipeline.runtime_node import runtime_node
 from flow_assembler.pipeline.vertices import VertexDraft
 
 Adjacency = dict[str, list[str]]
 
+# Only the editor reads these. They are most of a template's bytes; keys that we do not know are kept.
+_EDITOR_FIELD_KEYS = frozenset(
+    """
+    info placeholder title_case dynamic multiline copy_field list_add_label helper_text helper_text_metadata
+    options options_metadata external_options dialog_inputs combobox toggle toggle_disable toggle_value
+    real_time_refresh refresh_button ai_enabled range_spec min_label min_label_icon max_label max_label_icon
+    slider_buttons slider_buttons_options slider_input table_icon table_options trigger_icon trigger_text
+    trace_as_input trace_as_metadata track_in_telemetry fileTypes proxy
+    """.split()  # noqa: SIM905
+)
 # What lfx reads of a group's field when it applies a tweak. The value is left out: the member has it.
 _GROUP_FIELD_KEYS = ("type", "proxy", "api_editable", "load_from_db")
 
@@ -44,7 +53,7 @@ def map_graph(
             "predecessor_map": predecessors,
             "successor_map": successors,
             "in_degree_map": {vertex_id: len(sources) for vertex_id, sources in predecessors.items()},
-            "parent_child_map": flat.members,
+            "parent_child_map": {group_id: list(group.members) for group_id, group in flat.groups.items()},
             "groups": [_group(group) for group in flat.groups.values()],
             "cycle_vertices": sorted(on_cycle),
             "terminal_vertices": [vertex_id for vertex_id, targets in successors.items() if not targets],
@@ -118,8 +127,22 @@ def _vertex(vertex: VertexDraft, binding: Binding, protected: Mapping[str, set[s
         "cacheable": cacheable,
         "unconverted": binding.unconverted,
         "protected": sorted({*protected.get(vertex.type, ()), *protected.get(node.saved_type, ())}),
-        "node": runtime_node(vertex),
+        "node": _runtime_node(vertex),
     }
+
+
+def _runtime_node(vertex: VertexDraft) -> Json:
+    """The part of a saved node that lfx still reads when it runs the vertex."""
+    node = vertex.node
+    template: Json = {"_type": node.template["_type"]}
+    for name, field in node.fields.items():
+        template[name] = {key: value for key, value in field.items() if key not in _EDITOR_FIELD_KEYS}
+    if "code" in template:
+        template["code"] |= {"type": "code", "value": None}  # The source is stored once, under its hash.
+    component = node.component | {"template": template, "frozen": node.frozen}
+    data: Json = node.saved["data"] | {"type": vertex.type, "node": component}
+    data.pop("value", None)  # Before 1.0, a copy of the panel's values with nothing to mark the secret ones.
+    return data
 
 
 def _group(group: Group) -> Json:

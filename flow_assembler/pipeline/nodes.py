@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from flow_assembler.flows.reading import inner_flow, json_type
+from flow_assembler.flows.reading import at, inner_flow, json_type
 from flow_assembler.model.diagnostics import Report, label, quote
 from flow_assembler.model.graph import Json
 
@@ -65,8 +65,8 @@ def field_label(name: str, field: Json) -> str:
 
 def node_id(saved: Any) -> str | None:
     """The id that edges would call the node by, even if the node is malformed."""
-    for part in (saved, saved.get("data")) if isinstance(saved, dict) else ():
-        if isinstance(part, dict) and isinstance(found := part.get("id"), str) and found:
+    for found in (at(saved, "id"), at(saved, "data", "id")):
+        if found and isinstance(found, str):
             return found
     return None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from flow_assembler.flows.reading import at
 from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.model.redaction import REPLACES_SECRET, is_secret
 from flow_assembler.pipeline.handles import EdgeDraft, describe_edge
@@ -113,10 +114,7 @@ def _route_from_last_member(edge: EdgeDraft, group: Group, nodes: Mapping[str, N
 
 
 def _proxy(holder: Mapping[str, Any], key: str) -> tuple[str | None, str | None]:
-    proxy = holder.get("proxy")
-    if not isinstance(proxy, dict):
-        return None, None
-    member_id, name = proxy.get("id"), proxy.get(key)
+    member_id, name = at(holder, "proxy", "id"), at(holder, "proxy", key)
     return member_id if isinstance(member_id, str) else None, name if isinstance(name, str) else None
 
 

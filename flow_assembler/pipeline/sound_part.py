@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from flow_assembler.model.codes import POLICY_CODES
 from flow_assembler.model.diagnostics import Report
 from flow_assembler.model.graph import Graph
 from flow_assembler.pipeline.edges import Edges
@@ -10,8 +11,6 @@ from flow_assembler.pipeline.groups import FlatFlow
 from flow_assembler.pipeline.maps import map_graph
 from flow_assembler.pipeline.params import Binding
 from flow_assembler.pipeline.vertices import VertexDraft
-
-_REFUSALS = ("blocked-component", "custom-code-forbidden")
 
 
 def sound_part(
@@ -22,7 +21,7 @@ def sound_part(
     kept = {
         vertex_id: vertex for vertex_id, vertex in vertices.items() if vertex.source and vertex_id not in flat.broken
     }
-    if not kept or any(found.code in _REFUSALS for found in errors):
+    if not kept or any(found.code in POLICY_CODES for found in errors):
         return None
     faulty = {(found.vertex_id, found.field) for found in errors}
     sound = {}

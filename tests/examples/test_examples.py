@@ -88,7 +88,7 @@ def assert_the_caller_prints_the_reply(program, url):
 
 def test_the_group_scheduler_answers_its_callers(served, client, tenant, tmp_path):
     submit_for_each_reason(client, tenant)
-    command = [sys.executable, EXAMPLES / "scheduler.py", "--no-saves"]
+    command = [sys.executable, EXAMPLES / "scheduler.py"]
     with LocalProcess(command, tmp_path, environment(redis_url=served.url) | WITH_LFX) as scheduler:
         assert_callers_are_answered(served, tenant)
         assert_the_caller_prints_the_reply("replies.py", served.url)

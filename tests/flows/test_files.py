@@ -3,6 +3,8 @@ import json
 import os
 import sys
 import zipfile
+from datetime import datetime
+from uuid import UUID
 
 import pytest
 
@@ -141,6 +143,16 @@ def test_json_that_is_no_flow_says_so(write, document):
 @pytest.mark.parametrize("value", [float("nan"), object(), "\ud800"], ids=["NaN", "object", "surrogate"])
 def test_a_dict_that_json_cannot_express_is_rejected(value):
     assert codes(assemble(chain(1, value))) == ["invalid-json"]
+
+
+def test_a_dict_may_hold_the_ids_and_times_of_a_database_row():
+    assert flow_hash(ONE | {"id": UUID(int=1), "updated_at": datetime(2025, 1, 1)}) == flow_hash(ONE)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_flow_of_a_collection_is_passed_on_as_it_is_written(write, encoding):
+    found = read_flows([write("all.json", f'{{"flows": [ {PRETTY} ,\r\n{PRETTY}\n]}}'.encode(encoding))])
+    assert [each.data for each in found] == [PRETTY.encode()] * 2
 
 
 def test_one_bad_file_never_stops_the_others(write, tmp_path):

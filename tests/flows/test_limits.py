@@ -171,7 +171,7 @@ def test_what_stands_in_a_string_is_no_value_wherever_the_chunks_end(monkeypatch
 
 
 @pytest.mark.parametrize("depth", [33, 170, 320, 5_000])
-def test_nested_groups_are_refused_in_their_own_name_at_any_depth(depth):
+def test_nested_groups_are_refused_with_their_limit_named_at_any_depth(depth):
     for saved in (as_text(depth), nested_groups(depth)):
         (found,) = assemble(saved, instantiate=False).diagnostics
         assert "MAX_GROUP_DEPTH" in found.hint
@@ -184,8 +184,14 @@ def test_the_components_of_several_flows_in_one_file_are_not_added_up(tmp_path):
 
 
 def test_a_deep_value_inside_groups_is_not_blamed_on_them():
+    (found,) = assemble(as_text(32).replace('"value": ""', '"value": ' + "[" * 300 + "]" * 300)).diagnostics
+    assert ("MAX_JSON_DEPTH" in found.hint, "MAX_GROUP_DEPTH" in found.hint) == (True, False)
+
+
+def test_json_too_deep_to_read_gets_both_limits_on_depth():
     (found,) = assemble(as_text(32).replace('"value": ""', '"value": ' + "[" * 2000 + "]" * 2000)).diagnostics
     assert "MAX_JSON_DEPTH" in found.hint
+    assert "MAX_GROUP_DEPTH" in found.hint
 
 
 def test_json_depth_is_counted_afresh_in_each_group():

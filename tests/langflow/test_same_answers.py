@@ -35,7 +35,7 @@ def scheduler(langflow_redis, tmp_path_factory):
     streams = [f"flow-assembler:results:{name}" for name in ("assembled", "failed")]
     for stream in streams:  # So that it runs nothing of other tests.
         langflow_redis.redis.xgroup_create(stream, "example-scheduler", "$", mkstream=True)
-    command = [sys.executable, ROOT / "examples/scheduler.py", "--no-saves"]
+    command = [sys.executable, ROOT / "examples/scheduler.py"]
     with LocalProcess(command, tmp_path_factory.mktemp("scheduler"), env) as process:
         yield process
     for stream in streams:

@@ -4,7 +4,9 @@ import pytest
 
 from flow_assembler.flows.files import read_flows
 from flow_assembler.model.codes import CODES
+from tests.client.test_codes import CAUSES as CLIENT_CAUSES
 from tests.harness.processes import ROOT
+from tests.isolation.test_codes import CAUSES as CHILD_CAUSES
 from tests.model.examples import EXAMPLES
 from tests.support.builder import codes, edge, field, node
 from tests.support.samples import substituting
@@ -12,8 +14,7 @@ from tests.support.shortcuts import built
 from tests.tasks.test_codes import CAUSES as WORKER_CAUSES
 
 PAGE = ROOT / "docs" / "diagnostic-examples.md"
-CHILD_CODES = ("component-left-state", "not-constructed", "temporary-folder-full")  # Emitted in tests/isolation/.
-OPERATOR_CODES = ("job-cancelled",)  # Emitted in tests/store/test_job_control.py.
+UNREADABLE = {"unreadable-file": "absent.json"}
 PAIR = [node("a"), node("b")]
 # The note that says why the installed code runs comes with the warning about that code.
 ACCOMPANIED = {"replaced-code-misfits": ["component-updated"]}
@@ -21,7 +22,8 @@ MARKS = dict.fromkeys(["component-updated", "replaced-code-misfits"], substituti
 
 
 def test_every_code_has_a_test_that_emits_it():
-    assert {*EXAMPLES, "unreadable-file", *OPERATOR_CODES, *WORKER_CAUSES, *CHILD_CODES} == set(CODES)
+    """Each of these tables is the input of a test, which brings every entry about and looks for its code."""
+    assert {*EXAMPLES, *UNREADABLE, *CLIENT_CAUSES, *WORKER_CAUSES, *CHILD_CAUSES} == set(CODES)
 
 
 def test_the_manual_shows_an_example_of_every_code():
@@ -41,8 +43,9 @@ def test_a_code_is_emitted_alone_with_its_severity_and_a_hint(code):
     assert (outcome.status, outcome.graph is not None) == (status, status == "assembled")
 
 
-def test_unreadable_file_is_emitted(tmp_path):
-    assert [found.fault.code for found in read_flows([tmp_path / "absent.json"])] == ["unreadable-file"]
+@pytest.mark.parametrize(("code", "name"), UNREADABLE.items())
+def test_a_code_of_reading_is_emitted(tmp_path, code, name):
+    assert [found.fault.code for found in read_flows([tmp_path / name])] == [code]
 
 
 def test_independent_faults_are_reported_in_one_pass():

@@ -120,8 +120,8 @@ class Services:
                 time.sleep(_FORK_SERVER_CHECK_SECONDS)
             self._health.has_fork_server = False
             with self._fork_server_lock:
-                logger.error("%s Starting it again.", fault, extra={"action": "template_restart"})
-                self._metrics.child_replaced("template")
+                logger.error("%s Starting it again.", fault, extra={"action": "fork_server_restart"})
+                self._metrics.child_replaced("fork_server")
                 self._fork_server.start()
 
     def _stop_fork_server(self) -> None:

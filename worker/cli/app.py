@@ -1,9 +1,7 @@
 """The program: its help, its version, and the list of its commands."""
 
 import os
-import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -29,19 +27,6 @@ _SUMMARIES = {
     "dead-letters": "List, replay or discard unacknowledged events.",
     "drop": "Remove a cached flow, a tenant or a consumer group.",
 }
-# redis-py and rich import these if they are installed, for features that no command uses.
-_OPTIONAL_PACKAGES = ("opentelemetry", "attr")
-
-
-@contextmanager
-def _without_optional_packages() -> Iterator[None]:
-    hidden = [name for name in _OPTIONAL_PACKAGES if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # Importing a name that is None there fails.
-    try:
-        yield
-    finally:
-        for name in hidden:
-            del sys.modules[name]
 
 
 class _Commands(Mapping[str, Any]):
@@ -53,9 +38,9 @@ class _Commands(Mapping[str, Any]):
         function = name.replace("-", "_")
         if name != "worker":  # pydantic would read every installed package's metadata, to look for plugins.
             os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-        with _without_optional_packages():
-            module = import_module(f"worker.cli.commands.{function}")
-            from worker.cli.env_option import with_env_file
+        from worker.cli.env_option import with_env_file
+
+        module = import_module(f"worker.cli.commands.{function}")
         command = typer.Typer(add_completion=False, rich_markup_mode=None)
         command.command(name)(with_env_file(getattr(module, function)))
         return typer.main.get_command(command)

@@ -6,12 +6,7 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 
 from flow_assembler.client.lookup import outcome_of
 from flow_assembler.client.warmup import Order
-from flow_assembler.model.errors import (
-    FlowError,
-    NoWorkerError,
-    RedisFullError,
-    WaitTimeoutError,
-)
+from flow_assembler.model.errors import FlowError, NoWorkerError, RedisFullError, WaitTimeoutError
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import MIB, Settings
 from flow_assembler.store import status

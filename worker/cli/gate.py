@@ -105,9 +105,9 @@ def _read_table(path: Path) -> _Table | None:
         raise SettingsError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
         fault = error.errors()[0]
-        place = ".".join(map(str, ["tool", _TOOL, *fault["loc"]]))
+        key = ".".join(map(str, ["tool", _TOOL, *fault["loc"]]))
         takes = "The table takes `strict`, which is true or false, and the lists `ignore` and `exclude`."
-        raise SettingsError(f"{path}: {place}: {fault['msg']}. {takes}") from None
+        raise SettingsError(f"{path}: {key}: {fault['msg']}. {takes}") from None
     return None
 
 

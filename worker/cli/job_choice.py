@@ -6,13 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from flow_assembler.model.errors import (
-    ArgumentError,
-    FlowAssemblerError,
-    NotRetriableError,
-    UnknownFlowError,
-    UnknownJobError,
-)
+from flow_assembler.model.errors import ArgumentError, NotRetriableError, UnknownFlowError, UnknownJobError
 from flow_assembler.model.job_summary import JobState
 from flow_assembler.settings import load_settings
 from flow_assembler.store.jobs import control
@@ -55,11 +49,11 @@ class Choice:
                     sentence, fields = act(connection, job_id, tenant)
                 except (UnknownJobError, UnknownFlowError, NotRetriableError) as error:
                     has_failed = True
-                    _report_error(error, job_id, tenant, as_json=as_json)
-                    continue
+                    terminal.complain(error)
+                    sentence, fields = "", {"error": error.code}
                 if as_json:
                     terminal.print_json({"job_id": job_id, "tenant": tenant} | fields)
-                else:
+                elif sentence:
                     terminal.print_line(sentence)
         if not chosen:
             terminal.tell(f"There are no such {self.state or 'open'} jobs.")
@@ -82,9 +76,3 @@ class Choice:
         if shared := [job_id for job_id, tenants in owners.items() if len(tenants) > 1]:
             raise ArgumentError(f"Several tenants have a job {shared[0]!r}. Give --tenant.")
         return [(job_id, tenants[0] if tenants else DEFAULT_TENANT) for job_id, tenants in owners.items()]
-
-
-def _report_error(error: FlowAssemblerError, job_id: str, tenant: str, *, as_json: bool) -> None:
-    terminal.complain(error)
-    if as_json:
-        terminal.print_json({"job_id": job_id, "tenant": tenant, "error": error.code})

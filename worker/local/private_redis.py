@@ -84,9 +84,9 @@ def _start(settings: Settings, folder: Path) -> None:
             stderr=log,
             start_new_session=True,
         )
-    deadline = time.monotonic() + _START_SECONDS
+    deadline = Deadline(_START_SECONDS)
     while not is_running(settings):
-        if keeper.poll() is not None or time.monotonic() > deadline:
+        if keeper.poll() is not None or deadline.has_passed:
             raise RedisUnavailableError(f"The private Redis did not start. See {log_path}.")
         time.sleep(0.01)
 
@@ -102,6 +102,6 @@ def _leave(users: IO[bytes], settings: Settings) -> None:
     with suppress(BlockingIOError, PermissionError):
         fcntl.lockf(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
         fcntl.lockf(users, fcntl.LOCK_UN)
-        deadline = time.monotonic() + 3
-        while is_running(settings) and time.monotonic() < deadline:
+        deadline = Deadline(3)
+        while is_running(settings) and not deadline.has_passed:
             time.sleep(0.01)

@@ -18,7 +18,7 @@ from worker.monitoring.health import Health
 
 _NAME = "flow_assembler_"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
-_RESTART_CAUSES = ("tenant", "confirm", "fault", "age", "lost", "template")
+_RESTART_CAUSES = ("tenant", "confirm", "fault", "age", "lost", "fork_server")
 
 
 class Metrics:

@@ -69,8 +69,8 @@ class Picture:
         widest = max(map(len, self._layers), default=0)
         boxes = {}
         for depth, layer in enumerate(self._layers):
-            for place, node in enumerate(map(self._nodes.__getitem__, layer)):
-                spot = (_MARGIN + depth * along, _MARGIN + (place + (widest - len(layer)) / 2) * across)
+            for row, node in enumerate(map(self._nodes.__getitem__, layer)):
+                spot = (_MARGIN + depth * along, _MARGIN + (row + (widest - len(layer)) / 2) * across)
                 x, y = spot[::-1] if downward else spot
                 label = shorten(node.name, _LONGEST_LABEL)
                 boxes[node.id] = Box(shorten(node.name), label, node.is_group, x, y, self._marks.get(node.id))

@@ -50,9 +50,9 @@ def copy_mostly_json(value: Any, memo: dict[int, Any] | None = None) -> Any:
     if (identity := id(value)) in memo:
         return memo[identity]
     copied = memo[identity] = value.copy()
-    for place, item in value.items() if kind is dict else enumerate(value):
+    for key, item in value.items() if kind is dict else enumerate(value):
         if type(item) not in _IMMUTABLE:
-            copied[place] = copy_mostly_json(item, memo)
+            copied[key] = copy_mostly_json(item, memo)
     return copied
 
 
@@ -60,10 +60,10 @@ def _copy_model(model: BaseModel, memo: dict[int, Any] | None = None) -> BaseMod
     if not _is_quick.get() or model.__pydantic_extra__ or model.__pydantic_private__:
         return BaseModel.__deepcopy__(model, memo)
     copied, fields = object.__new__(type(model)), vars(model).copy()
-    if places := _mutable_places(tuple(map(type, fields.values()))):
+    if indexes := _mutable_indexes(tuple(map(type, fields.values()))):
         names, memo = list(fields), {} if memo is None else memo
-        for place in places:
-            fields[names[place]] = copy_mostly_json(fields[names[place]], memo)
+        for index in indexes:
+            fields[names[index]] = copy_mostly_json(fields[names[index]], memo)
     _set(copied, "__dict__", fields)
     _set(copied, "__pydantic_fields_set__", model.__pydantic_fields_set__.copy())
     _set(copied, "__pydantic_extra__", None if model.__pydantic_extra__ is None else {})
@@ -72,8 +72,8 @@ def _copy_model(model: BaseModel, memo: dict[int, Any] | None = None) -> BaseMod
 
 
 @lru_cache(maxsize=512)
-def _mutable_places(kinds: tuple[type, ...]) -> list[int]:
-    return [place for place, kind in enumerate(kinds) if kind not in _IMMUTABLE]
+def _mutable_indexes(kinds: tuple[type, ...]) -> list[int]:
+    return [index for index, kind in enumerate(kinds) if kind not in _IMMUTABLE]
 
 
 def _copy_in_constructor(value: Any, memo: dict[int, Any] | None = None) -> Any:

@@ -151,4 +151,4 @@ def test_a_killed_fork_server_is_started_again_and_the_flow_is_not_blamed(celery
     gate.open()
     assert_ends_once(client, server, job)
     assert ended(client, chain()).status == "assembled"
-    celery_setup.worker.wait_for_log("template_restart")
+    celery_setup.worker.wait_for_log("fork_server_restart")

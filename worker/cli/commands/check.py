@@ -29,9 +29,8 @@ def check(
     exclude: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Leave out these files, named as in a .gitignore. Repeatable.")
     ] = None,
-    format: Annotated[Format, Option(help="`github` prints annotations, and `sarif` one SARIF log.")] = Format.text,
+    format: Annotated[Format, Option(help="`github` prints annotations, and `sarif` one SARIF log.")] = "text",
     notes: Notes = False,
-    tenant: Annotated[str | None, Option(hidden=True)] = None,  # So that `check` takes what `assemble` takes.
     as_json: AsJson = False,
 ) -> None:
     """Assemble flows here, with no Redis and no cache. A flow that cannot run fails the check.

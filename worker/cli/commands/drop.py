@@ -1,7 +1,6 @@
 """`drop`: a flow, a tenant or a consumer group."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit
 
@@ -14,14 +13,8 @@ from worker.cli.short_hashes import NOT_FOUND_HINT, hash_meant_by
 from worker.exit_status import FLOW_AT_FAULT
 
 
-class Droppable(StrEnum):
-    flow = "flow"
-    tenant = "tenant"
-    group = "group"
-
-
 def drop(
-    kind: Annotated[Droppable, Argument(help="What to drop.")],
+    kind: Annotated[Literal["flow", "tenant", "group"], Argument(help="What to drop.")],
     name: Annotated[str, Argument(help="The flow's id or hash, the tenant, or the consumer group.")],
     redis_url: RedisUrl = None,
     tenant: TenantName = None,

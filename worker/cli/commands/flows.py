@@ -1,14 +1,12 @@
 """`flows`: the inventory, of Redis or of files."""
 
 from collections.abc import Iterator
-from enum import StrEnum
-from typing import Annotated, cast
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from flow_assembler.client.inventory import Inventory, Selection
 from flow_assembler.model.diagnostics import by_severity
-from flow_assembler.model.outcomes import Status
 from flow_assembler.model.summary import FlowSummary
 from flow_assembler.settings import Settings, load_settings
 from flow_assembler.store.keys import DEFAULT_TENANT
@@ -19,11 +17,7 @@ from worker.cli.output import terminal
 from worker.cli.output.terminal import count
 from worker.exit_status import FLOW_AT_FAULT, OK
 
-
-class StatusChoice(StrEnum):
-    assembled = "assembled"
-    rejected = "rejected"
-    failed = "failed"
+StatusChoice = Literal["assembled", "rejected", "failed"]
 
 
 def flows(
@@ -56,7 +50,7 @@ def flows(
     """List each flow's latest verdict, and what it uses."""
     settings = load_settings(redis_url=redis_url)
     known_codes([code] if code else [], "--code")
-    selection = Selection(cast(Status | None, status), code, uses, runnable, stale)
+    selection = Selection(status, code, uses, runnable, stale)
     source = _Files(settings, paths, selection) if paths else _Stored(settings, tenant, all_tenants, selection)
     if requirements:
         number = output.print_requirements(source, as_json=as_json)

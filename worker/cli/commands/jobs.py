@@ -16,7 +16,6 @@ from worker.cli.output import terminal
 
 def jobs(
     tenant: Annotated[str | None, Option(help="Only this tenant's. Default: all tenants'.")] = None,
-    all_tenants: Annotated[bool, Option("--all-tenants", hidden=True)] = False,  # As `flows` is told.
     flow: FlowId = None,
     state: Annotated[JobState | None, Option(help="Only those in this state. Default: all that are open.")] = None,
     failed: Annotated[bool, Option("--failed", help="Short for --state failed: those that can be retried.")] = False,
@@ -26,7 +25,7 @@ def jobs(
     """List the jobs that wait and run, or those that have failed."""
     if failed and state not in (None, "failed"):
         raise ArgumentError("Give either --failed or --state.")
-    state, everyone = "failed" if failed else state, all_tenants or tenant is None
+    state, everyone = "failed" if failed else state, tenant is None
     settings = load_settings(redis_url=redis_url)
     with connected(settings) as connection:
         found = connection.run(control.list_jobs(settings, tenant, all_tenants=everyone, state=state, flow_id=flow))

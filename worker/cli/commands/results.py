@@ -9,7 +9,7 @@ from flow_assembler.settings import load_settings
 from flow_assembler.store.events.streams import Tail
 from worker.cli.connection import connected
 from worker.cli.options import AsJson, Notes, RedisUrl
-from worker.cli.output import console, terminal
+from worker.cli.output import terminal
 from worker.cli.output.verdicts import verdict
 
 
@@ -43,4 +43,4 @@ def _print(event: Event, *, notes: bool, as_json: bool) -> None:
     else:
         flow = f" of flow {event.flow_id}" if event.flow_id else ""
         subject = f"{event.reason}{flow} for tenant {event.tenant}, job {event.job_id}"
-        console.out.print(*verdict(subject, event.to_outcome(), notes=notes), sep="\n")
+        terminal.out.print(*verdict(subject, event.to_outcome(), notes=notes), sep="\n")

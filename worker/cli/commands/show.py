@@ -1,9 +1,8 @@
 """`show`: finds one flow, and prints it as text or as a picture."""
 
 import os
-from enum import StrEnum
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -19,24 +18,19 @@ from flow_assembler.store.keys import Tenant
 from worker.cli.connection import connected
 from worker.cli.local_assembly import local_assembler
 from worker.cli.options import AsJson, Instantiate, RedisUrl, TenantName
-from worker.cli.output import console, diagrams, terminal
+from worker.cli.output import diagrams, terminal
 from worker.cli.output.outline import outline
 from worker.cli.output.verdicts import diagnostics, verdict
 from worker.cli.short_hashes import NOT_FOUND_HINT, hash_meant_by
 from worker.exit_status import FLOW_AT_FAULT, OK
 
 _PICTURES = {"mermaid": diagrams.mermaid, "dot": diagrams.dot}
-
-
-class Format(StrEnum):
-    text = "text"
-    mermaid = "mermaid"
-    dot = "dot"
+Format = Literal["text", "mermaid", "dot"]
 
 
 def show(
     flow: Annotated[str, Argument(help="A file, a flow hash or a flow id.")],
-    format: Annotated[Format, Option(help="Text for the terminal, or a picture's source.")] = Format.text,
+    format: Annotated[Format, Option(help="Text for the terminal, or a picture's source.")] = "text",
     instantiate: Instantiate = False,
     redis_url: RedisUrl = None,
     tenant: TenantName = None,
@@ -44,7 +38,7 @@ def show(
 ) -> None:
     """Show one graph: its layers, groups, links and diagnostics."""
     settings = load_settings(redis_url=redis_url)
-    form = "json" if as_json else format.value
+    form = "json" if as_json else format
     is_file = flow == "-" or os.path.lexists(flow) or flow.lower().endswith((".json", ".zip"))
     outcome, is_stale = (
         (_from_file(settings, flow, instantiate), False) if is_file else _from_cache(settings, flow, tenant)
@@ -55,12 +49,12 @@ def show(
     if form == "json":
         terminal.print_json(vars(redact(outcome)) | {"stale": is_stale})
     elif form == "text":
-        console.out.print(
+        terminal.out.print(
             *verdict(flow, outcome, is_stale=is_stale), *(outline(outcome.graph) if outcome.graph else ()), sep="\n"
         )
     else:
         for line in diagnostics(outcome.diagnostics):
-            console.err.print(line)
+            terminal.err.print(line)
         if outcome.graph:
             terminal.print_raw(_PICTURES[form](outcome.graph).encode())
     if is_stale:

@@ -12,7 +12,7 @@ from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.version import __version__
 from worker.cli.output import terminal
-from worker.cli.output.verdicts import place
+from worker.cli.output.verdicts import location_of
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -86,7 +86,7 @@ def _result(file: FlowFile, found: Diagnostic) -> Json:
 def _paragraphs(file: FlowFile, found: Diagnostic) -> list[str]:
     """The origin is among them since it names the flow within a collection or a ZIP, and a job's log shows no file."""
     message = found.message + (" This stops the run." if found.stops_run else "")
-    return [message, *filter(None, [found.hint]), f"In {', '.join(filter(None, [file.origin, place(found)]))}."]
+    return [message, *filter(None, [found.hint]), f"In {', '.join(filter(None, [file.origin, location_of(found)]))}."]
 
 
 def _in_repository(path: str) -> Path:

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from flow_assembler.model.diagnostics import shorten
 from flow_assembler.model.graph import Graph
-from worker.cli.output.console import line
+from worker.cli.output.terminal import line
 
 
 def outline(graph: Graph) -> Iterator[Text]:

@@ -1,16 +1,14 @@
-"""Prints lines in which users' text stays text: no markup, no control characters.
-
-Most commands need no more than this, and rich's console would be an eighth of their start. `console` has that.
-"""
+"""Prints lines in which users' text stays text: no markup, no control characters."""
 
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import IO, Any, NoReturn, TextIO
+from typing import NoReturn
 
-import typer
 from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import FlowAssemblerError
@@ -22,16 +20,26 @@ Part = str | tuple[str, str]  # Text, or text and its style.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNITS = (("d", 24 * 3600), ("h", 3600), ("min", 60), ("s", 1))
 _WIDEST_COLUMN = 80  # A longer cell pushes the rest of its own row aside.
-_STYLES: dict[str, dict[str, Any]] = {
-    "bold": {"bold": True},
-    "dim": {"dim": True},
-    "bold red": {"bold": True, "fg": "red"},
-    "bold yellow": {"bold": True, "fg": "yellow"},
-}
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> NoReturn:
+        """In silence, since a summary would count only the flows so far. Rich's status, 1, means a faulty flow."""
+        for stream in filter(None, (self.file, sys.__stderr__)):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        sys.exit(READER_LEFT)
+
+
+out = _Console(soft_wrap=True)
+err = _Console(soft_wrap=True, stderr=True)
 
 
 def plain(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def line(*parts: Part) -> Text:
+    return Text.assemble(*(plain(part) if isinstance(part, str) else (plain(part[0]), part[1]) for part in parts))
 
 
 def count(number: int, noun: str) -> str:
@@ -51,26 +59,11 @@ def print_raw(data: bytes) -> None:
         sys.stdout.buffer.write(data + b"\n")
         sys.stdout.buffer.flush()
     except BrokenPipeError:
-        exit_for_broken_pipe(sys.stdout)
+        out.on_broken_pipe()
 
 
-def print_line(*parts: Part, to: TextIO | None = None) -> None:
-    texts = (
-        plain(part) if isinstance(part, str) else typer.style(plain(part[0]), **_STYLES[part[1]]) for part in parts
-    )
-    is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    try:
-        typer.echo("".join(texts), to or sys.stdout, color=False if is_plain else None)
-    except BrokenPipeError:
-        exit_for_broken_pipe(to or sys.stdout)
-
-
-def exit_for_broken_pipe(stream: IO[str]) -> NoReturn:
-    """In silence, since a summary would count only the flows so far."""
-    for each in (stream, sys.__stderr__):
-        if each:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), each.fileno())
-    sys.exit(READER_LEFT)
+def print_line(*parts: Part) -> None:
+    out.print(line(*parts))
 
 
 def print_rows(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -91,8 +84,8 @@ def _padded(column: Sequence[object]) -> list[str]:
 
 def tell(message: str) -> None:
     """A remark about the command itself, which is no part of its output."""
-    print_line((message, "dim"), to=sys.stderr)
+    err.print(line((message, "dim")))
 
 
 def complain(error: FlowAssemblerError) -> None:
-    print_line((f"error[{error.code}]", "bold red"), f": {error}", to=sys.stderr)
+    err.print(line((f"error[{error.code}]", "bold red"), f": {error}"))

@@ -7,8 +7,7 @@ from rich.text import Text
 
 from flow_assembler.model.diagnostics import Diagnostic, by_severity, shorten
 from flow_assembler.model.outcomes import Outcome
-from worker.cli.output.console import line
-from worker.cli.output.terminal import count
+from worker.cli.output.terminal import count, line
 
 _STATUS_STYLES = {"assembled": "bold green", "rejected": "bold red", "failed": "bold magenta", "superseded": "dim"}
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
@@ -65,7 +64,7 @@ def diagnostics(found: Sequence[Diagnostic], advised: set[object] | None = None)
         if each.severity != "error" and not each.stops_run and (each.code, each.hint) in advised:
             continue
         advised.add((each.code, each.hint))
-        if where := place(each):
+        if where := location_of(each):
             yield line(("    --> ", "blue"), where)
         if each.hint:
             yield line(("    help: ", "blue"), each.hint)
@@ -73,7 +72,7 @@ def diagnostics(found: Sequence[Diagnostic], advised: set[object] | None = None)
         yield line(f"  ... and {len(found) - _MOST_SHOWN:,} more; --json prints them all.")
 
 
-def place(found: Diagnostic) -> str:
+def location_of(found: Diagnostic) -> str:
     parts = [
         f"{found.edge.source} -> {found.edge.target}" if found.edge else found.vertex_id,
         found.field and f"field {found.field}",
