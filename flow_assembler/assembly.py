@@ -7,11 +7,13 @@ from flow_assembler.catalog.components import load_policy
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
 from flow_assembler.flows.reading import Flow
 from flow_assembler.inspections import inspect
+from flow_assembler.inspections.dry_run import new_faults
 from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.inspections.outdated import is_outdated
 from flow_assembler.inspections.usage import usage_of
 from flow_assembler.model.construction import Construction, DiagnosticDraft
-from flow_assembler.model.diagnostics import Report, shorten
+from flow_assembler.model.diagnostics import Report, has_errors, shorten
+from flow_assembler.model.dry_run import DryRunLog
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Outcome
@@ -24,8 +26,11 @@ from flow_assembler.settings import Settings, load_settings
 # Constructs the vertices that have code. After a construction with no verdict it may leave out the rest.
 Instantiator = Callable[[Graph], Mapping[str, Construction]]
 
+# None if no dry run can be made.
+DryRunner = Callable[[Graph], DryRunLog | None]
+
 _LONGEST_CAUSE = 600
-_MENDED_BY_UPDATE = ("component-error", "missing-package")
+_MENDED_BY_UPDATE = ("component-error", "missing-package", "dry-run-failed")
 _UPDATE = "Its code is from another release of Langflow. Update the component in the editor."
 _NO_CODE = DiagnosticDraft(
     code="missing-code",
@@ -50,16 +55,25 @@ def assemble(flow: Flow, *, instantiate: bool = True, settings: Settings | None 
     return assemble_with(flow, settings, _in_this_process(settings) if instantiate else None)
 
 
-def assemble_with(flow: Flow | CanonicalFlow, settings: Settings, instantiator: Instantiator | None) -> Outcome:
+def assemble_with(
+    flow: Flow | CanonicalFlow,
+    settings: Settings,
+    instantiator: Instantiator | None,
+    dry_runner: DryRunner | None = None,
+) -> Outcome:
     try:
         canonical = flow if isinstance(flow, CanonicalFlow) else canonicalize(flow, settings)
     except FlowError as error:
         return Outcome.from_diagnostics([error.diagnostic])
-    return assemble_canonical(canonical, settings, instantiator, Stopwatch()).named(canonical.name)
+    return assemble_canonical(canonical, settings, instantiator, Stopwatch(), dry_runner).named(canonical.name)
 
 
 def assemble_canonical(
-    flow: CanonicalFlow, settings: Settings, instantiator: Instantiator | None, watch: Stopwatch
+    flow: CanonicalFlow,
+    settings: Settings,
+    instantiator: Instantiator | None,
+    watch: Stopwatch,
+    dry_runner: DryRunner | None = None,
 ) -> Outcome:
     release = installed_release()
     structure = build_structure(flow, load_policy(settings), release, watch)
@@ -74,11 +88,21 @@ def assemble_canonical(
         watch.lap("instantiate")
     inspected = InspectedFlow(structure, constructions, settings, release)
     if trial and instantiator:
-        _report_constructions(inspected, trial, report)
+        nothing = Construction()
+        drafts = {
+            each.id: constructions.get(each.id, nothing).diagnostics if each.source_sha256 else [_NO_CODE]
+            for each in trial.vertices
+        }
+        _report_drafts(inspected, drafts, trial, report)
     inspect(inspected)
     uses = usage_of(inspected)
     watch.lap("inspect")
-    return Outcome.from_diagnostics(report, flow.hash, graph, uses)
+    dry_run = None
+    if graph and dry_runner and not has_errors(report) and (log := dry_runner(graph)):
+        _report_drafts(inspected, new_faults(log, graph, report), graph, report)
+        dry_run = log.summary([vertex.id for vertex in graph.vertices])
+        watch.lap("dry_run")
+    return Outcome.from_diagnostics(report, flow.hash, graph, uses).model_copy(update={"dry_run": dry_run})
 
 
 def vertices_with_code(graph: Graph) -> list[str]:
@@ -103,19 +127,20 @@ def _with_components(graph: Graph, constructions: Mapping[str, Construction]) ->
     return graph.model_copy(update={"vertices": vertices})
 
 
-def _report_constructions(flow: InspectedFlow, trial: Graph, report: Report) -> None:
-    secrets = secrets_of(trial) if any(each.diagnostics for each in flow.constructions.values()) else set()
+def _report_drafts(
+    flow: InspectedFlow, drafts: Mapping[str, list[DiagnosticDraft]], graph: Graph, report: Report
+) -> None:
+    secrets = secrets_of(graph) if any(drafts.values()) else set()
     hide = cache(partial(scrub_draft, secrets=secrets))  # Vertices with one source tend to fail with one message.
-    nothing = Construction()
-    for tried in trial.vertices:
-        vertex = flow.vertices[tried.id]
-        for draft in flow.constructions.get(tried.id, nothing).diagnostics if vertex.source else [_NO_CODE]:
+    for vertex_id, own in drafts.items():
+        vertex = flow.vertices[vertex_id]
+        for draft in own:
             if draft.cause.startswith("raised NameError") and flow.borrowed_at(vertex, draft.line):
                 draft = _BORROWING
             cause, hint = hide(draft.cause, draft.hint, vertex.source.text if vertex.source else "")
             cause = shorten(cause, _LONGEST_CAUSE).rstrip(".")
             if draft.code in _MENDED_BY_UPDATE and flow.is_stock(vertex) and is_outdated(flow, vertex):
-                hint = _UPDATE if draft.code == "component-error" else f"{_UPDATE} If it still needs the module: {hint}"
+                hint = _UPDATE if draft.code == "component-error" else f"{_UPDATE} If it still fails: {hint}"
             stops_run = draft.fails_vertex and flow.schedule.always_builds(vertex)
-            where = {"vertex_id": tried.id, "field": draft.field, "line": draft.line, "stops_run": stops_run}
+            where = {"vertex_id": vertex_id, "field": draft.field, "line": draft.line, "stops_run": stops_run}
             report.add(draft.code, f"{vertex.node.label} {cause}.", hint, may_pass=draft.may_pass, **where)

@@ -108,6 +108,8 @@ class Settings(BaseSettings):
     max_request_bytes: int = _positive(MIB, "Size of the `request` that a run carries, as JSON.")
     component_timeout_seconds: float = _positive(30, "Time to load and construct one component.")
     job_timeout_seconds: float = _positive(300, "Time to construct all the components of one flow.")
+    dry_run_seconds: float = _positive(5, "Time for a flow's dry run, not counting imports.")
+    dry_run_vertices: int = Field(200, ge=0, description="A flow with more components gets no dry run.")
     child_memory_bytes: int = _positive(
         2048 * MIB,
         "Memory for component code, on top of preloaded lfx. Unset, it is fitted to a container.",

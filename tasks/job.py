@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from flow_assembler.assembly import assemble_canonical
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
@@ -100,21 +101,25 @@ def _read(slot: Slot, job: work.Job) -> CanonicalFlow:
 
 def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) -> _Result | None:
     settings, run = slot.settings, slot.connection.run
-    role = run(work.lead(settings, job, slot.environment, flow.hash))
+    dry_runner = slot.dry_runner if slot.dry_runner.is_possible and not job.is_urgent else None
+    lead = partial(work.lead, settings, job, slot.environment, flow.hash, is_dry=bool(dry_runner))
+    role = first_role = run(lead())
     if role == "look":
-        if hit := run(entries.read_outcome(settings, job.tenant, flow.hash, slot.environment)):
+        hit = run(entries.read_outcome(settings, job.tenant, flow.hash, slot.environment))
+        if hit and not (dry_runner and hit.lacks_dry_run):
             watch.lap("cache")
             return _Result(hit)
-        role = run(work.lead(settings, job, slot.environment, flow.hash, has_looked=True))
+        role = run(lead(has_looked=True))
     if role == "follow":
         return None
     watch.lap("cache")
 
     instantiator = ReusingInstantiator(slot, job)
-    outcome = assemble_canonical(flow, settings, instantiator, watch)
+    outcome = assemble_canonical(flow, settings, instantiator, watch, dry_runner)
     entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome)
     watch.lap("serialize")
-    to_cache = work.ToCache(entry, instantiator.to_cache, instantiator.digests)
+    gives_way = outcome.lacks_dry_run and slot.dry_runner.is_possible and first_role == "lead"
+    to_cache = work.ToCache(entry, instantiator.to_cache, instantiator.digests, gives_way)
     return _Result(outcome, to_cache, instantiator.instantiated, instantiator.reused, shared=instantiator.shared)
 
 
@@ -126,7 +131,7 @@ def _finish(slot: Slot, job: work.Job, result: _Result, watch: Stopwatch) -> Non
     event = _event(job, result, result.environment or slot.environment, watch)
     ending = slot.connection.run(work.finish(slot.settings, job, event, result.to_cache))
     context = {name: getattr(event, name) for name in ("job_id", "flow_hash", "flow_id", "tenant", "reason")}
-    if ending == "again":  # Its entry was evicted meanwhile, so it is back in its queue.
+    if ending == "again":  # Its entry has gone or come meanwhile, so it is back in its queue.
         return
     if ending == "gone":
         logger.info(
@@ -165,5 +170,6 @@ def _event(job: work.Job, result: _Result, environment: str, watch: Stopwatch) -
         name=outcome.name and shorten(outcome.name, _LONGEST_NAME),
         runnable=outcome.runnable,
         uses=outcome.uses,
+        dry_run=outcome.dry_run,
         has_request=job.has_request,
     )

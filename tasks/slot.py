@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
+from flow_assembler.isolation.dry_runner import DryRunner
 from flow_assembler.isolation.isolator import Isolator
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
@@ -33,6 +34,7 @@ class Slot:
         self.connection = Connection(settings, patience=max(settings.lease_seconds, settings.redis_timeout_seconds))
         self.leases = LeaseKeeper(Connection(settings, patience=0), on_progress)
         self.isolator = Isolator(fork_server, settings, observer.child_replaced, self.leases.has_lost_job)
+        self.dry_runner = DryRunner(fork_server, settings, self.leases.has_lost_job)
 
 
 _current: list[Slot] = []

@@ -25,6 +25,8 @@ _POLICY = {
     "child_variables",
     "child_disk_bytes",
     "sandbox_readable",
+    "dry_run_seconds",
+    "dry_run_vertices",
 }
 # An install from git keeps its version while its code changes, so the code that gives verdicts counts too.
 _OWN_CODE = ("assembly.py", "catalog", "flows", "inspections", "isolation", "model", "pipeline", "runtime")
@@ -40,6 +42,7 @@ def environment_id(settings: Settings) -> str:
         _importable_names(),
         settings.model_dump(mode="json", include=_POLICY),
         protection_for(settings),
+        sorted(each for each in os.environ.items() if each[0].startswith("LANGFLOW_SSRF_")),
         [_digest(path) for path in installation.operator_files(settings)],
     ]
     return hashlib.sha256(to_json(facts)).hexdigest()[:16]

@@ -36,5 +36,6 @@ def hash_of(file: FlowFile, connection: Connection) -> str | None:
 
 
 def look_up(flow_hash: str | None, tenant: Tenant, connection: Connection) -> Outcome | None:
-    """A hit renews the entry's TTL."""
-    return connection.run(entries.read_outcome(connection.settings, tenant, flow_hash)) if flow_hash else None
+    """A hit renews the entry's TTL. One that still lacks its dry run does not count."""
+    hit = connection.run(entries.read_outcome(connection.settings, tenant, flow_hash)) if flow_hash else None
+    return None if hit and hit.lacks_dry_run else hit

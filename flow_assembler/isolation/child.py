@@ -9,19 +9,21 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 import orjson
 import psutil
 
 from flow_assembler.isolation import collector
-from flow_assembler.isolation.attempts import Attempts
 from flow_assembler.isolation.denials import Denials
+from flow_assembler.isolation.dry_child import serve_dry_run
 from flow_assembler.isolation.fork_server import SPOILT
 from flow_assembler.isolation.leftovers import Leftovers
 from flow_assembler.model.base import to_json
 from flow_assembler.model.source import Source
+from flow_assembler.runtime.construction.attempts import Attempts
 from flow_assembler.runtime.construction.tampering import Baseline
 from flow_assembler.runtime.construction.trial import TrialGraph, construct
 from flow_assembler.settings import Settings
@@ -44,7 +46,7 @@ class Child:
             from flow_assembler.isolation.sandbox.confinement import Sandbox  # Its packages exist only for Linux.
 
             self._sandbox = Sandbox(settings)
-        self._attempts = Attempts(held_back, self._sandbox.readable if self._sandbox else ())
+        self._held_back = held_back
 
     def try_confinement(self) -> str | None:
         """Confines a child that serves nobody, and returns what went wrong. All others will fare as it does."""
@@ -91,19 +93,29 @@ class Child:
             self._sandbox.enter(folder, channel_fd)
 
     def _serve(self, channel: socket.socket, folder: Path, baseline: Baseline) -> None:
-        own_pid, attempts = os.getpid(), self._attempts
-        denials = Denials(self._settings, attempts, folder)
+        """A child makes one dry run, or else constructs for one job after another."""
+        attempts = Attempts(self._held_back, self._sandbox.readable if self._sandbox else (), folder)
+        requests = BufferedReader(channel.makefile("rb", buffering=0), 1 << 16)
+        # The time that lfx took to load is charged to no job.
+        channel.sendall(to_json([os.getpid(), str(folder)]) + b"\n")
+        if requests.peek(1)[:1] == b"{" and self._sandbox:
+            serve_dry_run(channel, requests, folder, attempts, self._shipped)
+        else:
+            self._construct(channel, requests, folder, attempts, baseline)
+
+    def _construct(
+        self, channel: socket.socket, requests: BinaryIO, folder: Path, attempts: Attempts, baseline: Baseline
+    ) -> None:
+        own_pid, denials = os.getpid(), Denials(self._settings, attempts, folder)
         leftovers = Leftovers(baseline, folder, self._shipped, self._settings)
         leftovers.watch_imports(attempts.importing)
-        attempts.watch(folder)
+        attempts.watch()
 
         class WatchedGraph(TrialGraph):
             def admit(self, vertex: Any, source: Source) -> None:
                 attempts.made.clear()
                 leftovers.before(source)
 
-        requests = channel.makefile("rb", buffering=1 << 16)
-        channel.sendall(to_json([own_pid, str(folder)]) + b"\n")  # The time that lfx took to load is charged to no job.
         while wanted := requests.readline():
             graph = WatchedGraph(self._settings.storage_root).load(requests.readline())
             channel.sendall(b"\n")  # Each component's time starts only now.

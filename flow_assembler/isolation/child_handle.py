@@ -17,6 +17,7 @@ from flow_assembler.isolation.fork_server import FORK, SPOILT
 from flow_assembler.model.base import to_json
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.construction import Construction, DiagnosticDraft
+from flow_assembler.model.dry_run import DryRunLog
 from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import MIB, Settings, env_name
 
@@ -24,6 +25,10 @@ LONGEST_START_SECONDS = 120
 _MOST_OUTPUT = MIB
 _LONGEST_REPLY = 16 * MIB
 _LONGEST_KEPT_REPLY = 8192
+_DRY_RUN_SETTINGS = {
+    *("allow_custom_components", "block_code_interpreter_components", "restrict_local_file_access"),
+    *("components_path", "allow_components_paths_override", "dry_run_seconds"),
+}
 _MOVE_WORK = "Move slow work into an output's method"
 _NOISY = DiagnosticDraft(
     code="component-noisy",
@@ -118,6 +123,17 @@ class ChildHandle:
             yield construction
             if construction.has_no_verdict:
                 return
+
+    def dry_run(self, graph: bytes, clock: JobClock) -> DryRunLog:
+        """Raises `TimeoutError`, or `EOFError` if the child ends or goes past a limit."""
+        self._await_birth(clock)
+        # The child keeps its own time, less that of its imports. This is for one that cannot.
+        deadline = clock.now() + self._settings.dry_run_seconds + self._settings.component_timeout_seconds
+        try:
+            self._send(b"%b\n%b\n" % (to_json(self._settings.model_dump(include=_DRY_RUN_SETTINGS)), graph), clock)
+            return DryRunLog.from_json(self._read_line(clock, deadline, is_constructing=True))
+        except (ConnectionError, ValueError, _OverfullError):
+            raise EOFError from None
 
     def _await_birth(self, clock: JobClock) -> None:
         try:

@@ -7,9 +7,9 @@ import traceback
 from pathlib import Path
 
 from flow_assembler.isolation import temporary_folder
-from flow_assembler.isolation.attempts import Attempt, Attempts
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import quote
+from flow_assembler.runtime.construction.attempts import Attempt, Attempts
 from flow_assembler.runtime.construction.faults import describe, explain_all, linked_errors
 from flow_assembler.settings import Settings, env_name
 

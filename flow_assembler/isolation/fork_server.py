@@ -9,7 +9,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from flow_assembler.catalog.kernel import protection_for, require_sandbox
 from flow_assembler.isolation import variables
@@ -17,8 +17,9 @@ from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import Settings
 
-FORK, PRECOMPILE = b"F", b"L"
+FORK, PRELOAD = b"F", b"L"
 READY = b"\0ready\n"
+RESTART_SECONDS = 5
 SPOILT = b"!"  # Starts the replies of a child that is no longer as it was born.
 
 _LONGEST_TEMPORARY_FOLDER = 60  # A socket's path may have about 100 bytes.
@@ -112,9 +113,14 @@ class ForkServer:
         shutil.rmtree(self.address.parent, ignore_errors=True)
 
 
-def ask_to_precompile(address: Path, texts: list[str]) -> None:
-    """Does not wait for it. If the request is lost, each child compiles for itself."""
+class Preload(NamedTuple):
+    texts: list[str]  # Components' sources.
+    modules: list[str]  # What dry runs have imported.
+
+
+def ask_to_preload(address: Path, wish: Preload) -> None:
+    """Does not wait for it. If the request is lost, each child does the work for itself."""
     with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(1)
         connection.connect(str(address))
-        connection.sendall(PRECOMPILE + to_json(texts))
+        connection.sendall(PRELOAD + to_json(list(wish)))

@@ -31,7 +31,7 @@ if __name__ == "__main__":
 from flow_assembler.isolation import child, collector
 from flow_assembler.isolation.children import Children
 from flow_assembler.isolation.clock import AwakeClock
-from flow_assembler.isolation.fork_server import FORK, READY, ask_to_precompile
+from flow_assembler.isolation.fork_server import FORK, READY, Preload, ask_to_preload
 from flow_assembler.isolation.process_state import ProcessState
 from flow_assembler.runtime.construction.preloading import Preloader
 from flow_assembler.runtime.construction.tampering import Baseline
@@ -47,7 +47,7 @@ class _Trial(NamedTuple):
     """A successor that is not through yet."""
 
     pid: int
-    texts: list[str]
+    wish: Preload
     clock: AwakeClock
 
 
@@ -74,7 +74,7 @@ class _Server:
         self._children = Children(self._address.with_name("tmp").resolve())
         self._successor: socket.socket | None = None
         self._trial: _Trial | None = None
-        self._waiting: deque[list[str]] = deque(maxlen=_MOST_WAITING)
+        self._waiting: deque[Preload] = deque(maxlen=_MOST_WAITING)
         self._selector = selectors.PollSelector()
         self._watch(self._listener, self._accept)
 
@@ -130,7 +130,7 @@ class _Server:
             if kind == FORK:
                 self._fork(connection, fds)
                 return
-            self._waiting.append(orjson.loads(connection.makefile("rb").read()))
+            self._waiting.append(Preload(*orjson.loads(connection.makefile("rb").read())))
         connection.close()
 
     def _fork(self, connection: socket.socket, fds: list[int]) -> None:
@@ -151,25 +151,26 @@ class _Server:
         self._selector.unregister(connection)
         self._children.end(connection)
 
-    def _fork_successor(self, texts: list[str]) -> None:
+    def _fork_successor(self, wish: Preload) -> None:
         ours, theirs = socket.socketpair()
         with suppress(OSError):  # With no room for a process, each child compiles for itself.
             if (pid := os.fork()) == 0:
                 ours.close()
-                self._take_over(theirs, texts)
+                self._take_over(theirs, wish)
                 return
-            self._successor, self._trial = ours, _Trial(pid, texts, AwakeClock())
+            self._successor, self._trial = ours, _Trial(pid, wish, AwakeClock())
             self._watch(ours, partial(self._hear_from_successor, ours))
         theirs.close()
 
-    def _take_over(self, predecessor: socket.socket, texts: list[str]) -> None:
+    def _take_over(self, predecessor: socket.socket, wish: Preload) -> None:
         """In the successor. It gives up if an import has left behind what every child would inherit."""
         try:
             child.prctl(child.PR_SET_PDEATHSIG, signal.SIGKILL)
             for connection in self._children:
                 connection.close()
             before = ProcessState.now()
-            self._preloader.precompile(texts)
+            self._preloader.precompile(wish.texts)
+            self._preloader.import_for_dry_runs(wish.modules)
             if ProcessState.now()._replace(import_path=before.import_path) != before:
                 os._exit(0)
             child.prctl(child.PR_SET_PDEATHSIG, 0)
@@ -193,15 +194,15 @@ class _Server:
         if link.recv(1):
             self._selector.unregister(self._listener)
             while self._waiting:
-                ask_to_precompile(self._address, self._waiting.popleft())
+                ask_to_preload(self._address, self._waiting.popleft())
             return
         self._selector.unregister(link)
         link.close()
         self._successor = None
         if not trial:
             self._watch(self._listener, self._accept)
-        elif len(trial.texts) > 1:  # The others are not to suffer for one.
-            self._waiting.extend([text] for text in trial.texts)
+        elif len(parts := _parts_of(trial.wish)) > 1:  # The others are not to suffer for one.
+            self._waiting.extend(parts)
         self._children.clear_up_after_the_dead()
 
     def _kill_trial(self) -> None:
@@ -211,6 +212,10 @@ class _Server:
                 self._successor.shutdown(socket.SHUT_RDWR)
             with suppress(OSError):
                 os.kill(self._trial.pid, signal.SIGKILL)
+
+
+def _parts_of(wish: Preload) -> list[Preload]:
+    return [Preload([text], []) for text in wish.texts] + [Preload([], wish.modules)] * bool(wish.modules)
 
 
 def main(address: Path, listener_fd: int) -> None:

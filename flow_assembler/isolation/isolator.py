@@ -10,13 +10,12 @@ from cachetools import LRUCache
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.isolation.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
-from flow_assembler.isolation.fork_server import ask_to_precompile
+from flow_assembler.isolation.fork_server import RESTART_SECONDS, Preload, ask_to_preload
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.source import Source
 from flow_assembler.settings import Settings, env_name
 
-_FORK_SERVER_RESTART_SECONDS = 5
 _UNTRUSTED = Construction(
     diagnostics=[
         DiagnosticDraft(
@@ -93,7 +92,7 @@ class Isolator:
     def _ask(self, request: bytes, vertex_ids: list[str], clock: JobClock) -> dict[str, Construction]:
         # An idle child may have been killed, or the fork server with it, which the worker then starts again.
         # Each try takes a new child, and the last one's death is the flow's verdict, so this is no plain retry.
-        for pause in (0.0, _FORK_SERVER_RESTART_SECONDS, None):
+        for pause in (0.0, RESTART_SECONDS, None):
             try:
                 self._child = self._child or ChildHandle(self._address, self._settings, self._is_abandoned)
                 return dict(zip(vertex_ids, self._child.construct(request, vertex_ids, clock), strict=False))
@@ -128,7 +127,7 @@ class Isolator:
         for sha256 in sources:
             self._seen[sha256] = self._seen.get(sha256, 0) + 1
         if texts := [text for sha256, text in sources.items() if self._seen.get(sha256) == 2]:
-            ask_to_precompile(self._address, texts)
+            ask_to_preload(self._address, Preload(texts, []))
 
     def _shareable(self, sha256: str, component_type: str, graph: Graph) -> list[Source]:
         """Every tenant's children inherit what the fork server holds, so in the sandbox that is only trusted source.

@@ -9,6 +9,7 @@ from flow_assembler.langflow.mirror import Mirror, describes
 from flow_assembler.langflow.outbox import Outbox
 from flow_assembler.model.base import Model
 from flow_assembler.model.diagnostics import Diagnostic, by_severity
+from flow_assembler.model.dry_run import DryRun
 from flow_assembler.model.outcomes import Event, Status
 from flow_assembler.store import status
 from flow_assembler.store.cache import pointers
@@ -28,6 +29,7 @@ class Verdict(Model):
     flow_hash: str | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     diagnostics_omitted: int = 0
+    dry_run: DryRun | None = None
 
 
 class Verdicts(NamedTuple):
@@ -72,4 +74,5 @@ def _verdict(header: Header, event: Event | None, is_submitted: bool, is_blank: 
         flow_hash=event.flow_hash,
         diagnostics=tuple(by_severity(event.diagnostics)),
         diagnostics_omitted=event.diagnostics_omitted,
+        dry_run=event.dry_run,
     )

@@ -49,6 +49,7 @@ CODES: dict[str, Code] = {
     "component-patched-runtime": Code("warning", "The component changed lfx or another module for its process."),
     "component-left-state": Code("warning", "The component left a variable, a thread or the like in its process."),
     "not-constructed": Code("warning", "The component could not be checked here, and nothing shows that it is broken."),
+    "dry-run-failed": Code("warning", "The component failed in the dry run, for a cause that lies in the flow."),
     "prompt-invalid": Code("warning", "A prompt's template cannot be read, often for JSON in single braces."),
     "prompt-variable-unbound": Code("warning", "A variable in a prompt's template has no field."),
     "prompt-variable-reserved": Code("warning", "A variable in a prompt's template has a name that Langflow reserves."),

@@ -8,6 +8,7 @@ from pydantic import Field
 from flow_assembler.model.base import Model
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.diagnostics import Diagnostic, has_errors
+from flow_assembler.model.dry_run import DryRun
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.usage import Usage
 
@@ -27,6 +28,7 @@ class Outcome(Model):
     diagnostics: list[Diagnostic] = Field(default_factory=list)
     graph: Graph | None = Field(None, repr=False)
     runnable: bool = Field(default_factory=_is_runnable)
+    dry_run: DryRun | None = None
     uses: Usage | None = None  # None if the input was no flow, or if release 0.1 stored the outcome.
 
     @classmethod
@@ -43,6 +45,10 @@ class Outcome(Model):
         failed = any(CODES[found.code].no_verdict for found in diagnostics if found.code in CODES)
         status: Status = "failed" if failed else "rejected"
         return cls(status=status, flow_hash=flow_hash, diagnostics=list(diagnostics), uses=uses)
+
+    @property
+    def lacks_dry_run(self) -> bool:
+        return self.status == "assembled" and self.dry_run is None
 
     def named(self, name: str | None) -> Self:
         return self.model_copy(update={"name": name})
@@ -71,6 +77,7 @@ class Event(Model):
     uses: Usage | None = Field(None, description="What the flow depends on. Null if it was never read.")
     has_request: bool = Field(False, description="The job carries a request, which is stored apart from the event.")
     shared: int = Field(0, description="How many of the `instantiated` vertices other slots constructed.")
+    dry_run: DryRun | None = Field(None, description="How much of the flow ran with stand-ins. Null if none was tried.")
 
     def to_outcome(self) -> Outcome:
         """All that the event knows; the graph is in the cache."""

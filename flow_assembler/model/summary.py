@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from flow_assembler.model.base import Model
+from flow_assembler.model.dry_run import DryRun
 from flow_assembler.model.outcomes import Status
 from flow_assembler.model.usage import Usage
 
@@ -17,6 +18,7 @@ class FlowSummary(Model):
     age_seconds: float = Field(0, description="Since the job that gave this verdict was submitted.")
     codes: list[str] = Field(description="Its diagnostics' codes, each once, and the gravest first.")
     uses: Usage | None = Field(None, description="None if it is not known.")
+    dry_run: DryRun | None = None
     revision: int | None = None
     flow_hash: str | None = None
     environment: str | None = None

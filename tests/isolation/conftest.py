@@ -9,6 +9,7 @@ import pytest
 from flow_assembler import Settings
 from flow_assembler.assembly import assemble_with, vertices_with_code
 from flow_assembler.isolation.child_handle import JobClock
+from flow_assembler.isolation.dry_runner import DryRunner
 from flow_assembler.isolation.fork_server import ForkServer
 from flow_assembler.isolation.isolator import Isolator
 from tests.support.builder import flow, node, running
@@ -20,12 +21,13 @@ class Slot:
     def __init__(self, fork_server, settings):
         self.fork_server, self.settings, self.replaced = fork_server, settings, []
         self.isolator = Isolator(fork_server.address, settings, self.replaced.append)
+        self.dry_runner = DryRunner(fork_server.address, settings)
 
-    def assemble(self, saved, tenant="tenant"):
+    def assemble(self, saved, tenant="tenant", *, dry_run=False):
         def construct(graph):
             return self.isolator.construct(graph, vertices_with_code(graph), tenant, JobClock(self.settings))
 
-        return assemble_with(saved, self.settings, construct)
+        return assemble_with(saved, self.settings, construct, self.dry_runner if dry_run else None)
 
     def run(self, statements, tenant="tenant"):
         return self.assemble(flow([node("Mine-1", code=running(statements))]), tenant)
@@ -38,6 +40,7 @@ class Slot:
 
     def close(self):
         self.isolator.close()
+        self.dry_runner.close()
 
 
 def started(stack, variables=(), **given):

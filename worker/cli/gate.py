@@ -60,7 +60,7 @@ class Gate:
             secrets = _secret_fields(outcome.graph or structure())
             kept = [_strictly(found, secrets) for found in kept]
         if outcome.status == "assembled" and has_errors(kept):
-            return Outcome.from_diagnostics(kept, outcome.flow_hash, uses=outcome.uses)
+            outcome = outcome.model_copy(update={"status": "rejected", "graph": None, "runnable": False})
         return outcome.model_copy(update={"diagnostics": kept})
 
 

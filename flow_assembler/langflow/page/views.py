@@ -17,6 +17,7 @@ from flow_assembler.langflow.page.listing import LABELS, Filter, condition_of, l
 from flow_assembler.langflow.page.locating import locate
 from flow_assembler.langflow.revisions import SECOND
 from flow_assembler.langflow.verdicts import Verdicts
+from flow_assembler.model.dry_run import REASONS
 from flow_assembler.model.errors import FlowError
 from flow_assembler.settings import Settings
 
@@ -62,6 +63,8 @@ def flow(request: Request, row: SavedRow, verdicts: Verdicts, settings: Settings
         verdict=verdict,
         condition=condition_of(verdict),
         faults=faults,
+        nodes=nodes,
+        reasons=REASONS,
         picture=picture.Picture(nodes, edges_of(canvas), faults) if nodes else None,
         workers=verdicts.workers,
         is_own=is_own,

@@ -8,11 +8,13 @@ from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.construction.assignments import targets_of
 from flow_assembler.runtime.construction.first_use import construct_sample
+from flow_assembler.runtime.dry_run.first_use import run_sample
 from flow_assembler.runtime.loading.classes import installed_replacement, prepare
 from flow_assembler.runtime.loading.compiler import compile_source
 from flow_assembler.settings import Settings, env_name
 
 _RUNTIME_PACKAGES = ("lfx.", "langflow.", "langchain.", "langchain_core.", "langchain_classic.")
+_MODEL_PACKAGES = ("langchain_", "langgraph.", "trustcall", "openai.", "anthropic.")
 # What most flows import: chat, prompts, models and agents.
 _COMMON_MODULES = ("lfx.base.io.chat", "lfx.base.models.unified_models", "lfx.components.models_and_agents.agent")
 
@@ -33,6 +35,8 @@ class Preloader:
             for module in _COMMON_MODULES:
                 import_module(module)
         construct_sample()
+        if settings.precompile and settings.sandbox == "on":
+            run_sample()
 
     def precompile(self, texts: list[str]) -> None:
         """Compiles sources that a child has loaded without fault, so that the work outlives that child."""
@@ -42,6 +46,15 @@ class Preloader:
                 if installed_replacement(source) is None:
                     compiled = compile_source(source)
                     prepare(compiled, [each for each in compiled.imports if self._may_import(each.module)])
+
+    def import_for_dry_runs(self, modules: list[str]) -> None:
+        """A flow's code can name any module here, and this process is not confined."""
+        for module in modules:
+            if (self._may_import(module) or module.startswith(_MODEL_PACKAGES)) and "__main__" not in module:
+                with suppress(Exception, SystemExit):
+                    import_module(module)
+        if modules:
+            run_sample()
 
     def _may_import(self, module: str) -> bool:
         """A flow chooses its imports, so only what lfx itself would import may follow it into the clean process."""

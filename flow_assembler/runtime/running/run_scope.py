@@ -86,13 +86,13 @@ class RunScope:
             own = services[ServiceType.SETTINGS_SERVICE] = copy.copy(shared)
             own.settings = shared.settings.model_copy(update=changes)
             if "config_dir" in changes:
-                services[ServiceType.STORAGE_SERVICE] = _Storage(None, own)
+                services[ServiceType.STORAGE_SERVICE] = LocalStorage(None, own)
         if self.variables is not None and not has_service(ServiceType.VARIABLE_SERVICE):
             services[ServiceType.VARIABLE_SERVICE] = VariableService()
         return services
 
 
-class _Storage(LocalStorageService):
+class LocalStorage(LocalStorageService):
     def resolve_component_path(self, logical_path: str) -> str:
         """lfx's own would put an absolute path under the root too."""
         return FolderStorage(Path(self.data_dir)).resolve_component_path(logical_path)

@@ -48,6 +48,7 @@ class Job:
     tenant: str
     keys: TenantKeys
     reason: Reason
+    is_urgent: bool  # Somebody waits for it.
     flow_id: str | None
     revision: int
     notifies: bool
@@ -68,6 +69,7 @@ class ToCache:
     entry: bytes = b""  # It replaces the one that is there, even if the job was a hit.
     constructions: Mapping[str, bytes] = field(default_factory=dict)  # The new ones, by their keys.
     digests: Collection[str] = ()  # Of all the flow's constructions, the reused ones too.
+    gives_way: bool = False  # To an entry that a job with a dry run has stored meanwhile.
 
 
 def claim(settings: Settings, lane: str, worker: str | None = None) -> Operation[Job | None]:
@@ -89,6 +91,7 @@ def claim(settings: Settings, lane: str, worker: str | None = None) -> Operation
         tenant=tenant,
         keys=TenantKeys(settings.prefix, tenant),
         reason=record["reason"],
+        is_urgent=record["reason"] == "run" or "urgent" in record,
         flow_id=record.get("flow_id"),
         revision=int(record["revision"]),
         notifies="notify_queue" in record,
@@ -116,10 +119,11 @@ def renew(settings: Settings, job: Job) -> Operation[bool]:
 
 
 def lead(
-    settings: Settings, job: Job, environment: str, flow_hash: str, *, has_looked: bool = False
+    settings: Settings, job: Job, environment: str, flow_hash: str, *, has_looked: bool = False, is_dry: bool = False
 ) -> Operation[Role]:
     entry = f"{environment}:{flow_hash}"
-    role = yield from ask(_LEAD(settings, ref=job.ref, token=job.token, entry=entry, has_looked=has_looked))
+    command = _LEAD(settings, ref=job.ref, token=job.token, entry=entry, has_looked=has_looked, is_dry=is_dry)
+    role = yield from ask(command)
     return cast(Role, role.decode())
 
 
@@ -169,6 +173,7 @@ def _finishing(settings: Settings, job: Job, event: Event, to_cache: ToCache, en
         token=job.token,
         stream=_STREAM_OF.get(event.status),
         is_hit=event.cached,
+        gives_way=to_cache.gives_way,
         may_pass=may_pass(event.diagnostics),
         **options,
     )

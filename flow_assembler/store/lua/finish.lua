@@ -1,7 +1,7 @@
 -- Ends a job: event, cache entry, outcome, pointer and notification at once. Only the first call finds the
 -- record, so a job that ran twice publishes once.
 -- includes: ending, failures, flows, letters, ranking
--- opt: ref, token, stream?, entry? (`<environment>:<hash>`, if the event names one), is_hit?, may_pass?,
+-- opt: ref, token, stream?, entry? (`<environment>:<hash>`, if the event names one), is_hit?, may_pass?, gives_way?,
 --      constructions? (all that the flow uses, see flows.lua), failure? (the outcome, if it is that), code?
 -- ARGV: 2 the event as the streams get it, 3 the whole event, if that differs, 4 its diagnostics, likewise,
 --       5 the Celery body for `notify`, in base64, 6 a new outcome for the entry, unless it is under `incoming`,
@@ -46,7 +46,9 @@ local function finish()
   if opt.failure and job.state ~= 'running' then return 'gone' end
   -- The entry that the job found may have been evicted since, and no pointer or run is to name a graph that is gone.
   local is_stored = outcome ~= '' or exists(incoming)
-  if entry and opt.is_hit and (job.flow or job.reason == 'run') and not (is_stored or has_entry(entry)) then
+  local is_lost = entry and opt.is_hit and (job.flow or job.reason == 'run') and not (is_stored or has_entry(entry))
+  -- Nor is a verdict with no dry run to take the place of one that has had it. Next time, the job hits that.
+  if is_lost or (opt.gives_way and job.state == 'running' and has_entry(entry)) then
     if job.state ~= 'running' then return 'again' end
     local key = tenant_key(ref, 'job')
     if redis.call('HINCRBY', key, 'returns', 1) <= FREE_RETURNS then redis.call('HINCRBY', key, 'attempts', -1) end

@@ -19,6 +19,7 @@ from worker.cli.output.tally import Format, Tally, count_for_the_bar
 def check(
     paths: Paths,
     instantiate: Instantiate = True,
+    dry_run: Annotated[bool, Option(help="Run each flow in the sandbox, with stand-ins for the world.")] = True,
     untrusted: Annotated[
         bool, Option("--untrusted", help="Run the flows' code only in the sandbox, whatever the settings say.")
     ] = False,
@@ -45,7 +46,7 @@ def check(
     total = count_for_the_bar(paths, settings, gate.excludes)
     tally = Tally(total, as_json=as_json, form=format, notes=notes, must_run=True)
     file, met_other_json = None, False
-    with local_assembler(settings, instantiate=instantiate) as assemble, tally:
+    with local_assembler(settings, instantiate=instantiate, dry_run=dry_run) as assemble, tally:
         for file in read_flows(paths, settings=settings, exclude=gate.excludes):
             whole = assemble(file)
             outcome = gate.applied_to(whole, partial(_structure, file, settings))

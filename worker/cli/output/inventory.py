@@ -57,6 +57,7 @@ _COLUMNS: dict[str, Callable[[FlowSummary], str | None]] = {
     "Flow": lambda flow: flow.flow_id,
     "Name": lambda flow: flow.name,
     "Status": _status,
+    "Ran": lambda flow: f"{flow.dry_run.ran}/{flow.dry_run.vertices}" if flow.dry_run else None,
     "Age": lambda flow: terminal.age(flow.age_seconds),
     "Codes": lambda flow: ",".join(flow.codes),
     **{title: partial(_used, title.lower()) for title in USES_TITLES},

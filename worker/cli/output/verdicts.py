@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from flow_assembler.model.diagnostics import Diagnostic, by_severity, shorten
+from flow_assembler.model.dry_run import REASONS
 from flow_assembler.model.outcomes import Outcome
 from worker.cli.output.terminal import count, line
 
@@ -30,6 +31,8 @@ def verdict(
     facts = []
     if graph := outcome.graph:
         facts += [count(len(graph.vertices), "component"), count(len(graph.edges), "edge")]
+    if outcome.status == "assembled":
+        facts += [outcome.dry_run.extent if outcome.dry_run else "no dry run"]
     severities = Counter(found.severity for found in outcome.diagnostics)
     facts += [count(severities[severity], severity) for severity in ("error", "warning") if severities[severity]]
     facts += [f"{ignored:,} ignored"] if ignored else []
@@ -49,6 +52,9 @@ def verdict(
         codes = Counter(found.code for found in outcome.diagnostics if found.severity == "note")
         folded = ", ".join(f"{number:,} {code}" for code, number in sorted(codes.items()))
         yield line("  ", (count(severities["note"], "note"), _SEVERITY_STYLES["note"]), f": {folded}")
+    if notes and outcome.dry_run:
+        for each in outcome.dry_run.not_reached[:_MOST_SHOWN]:
+            yield line(("  not reached", "cyan"), f": {shorten(each.vertex_id)} {REASONS[each.why]}.")
 
 
 def cannot_run(outcome: Outcome) -> bool:

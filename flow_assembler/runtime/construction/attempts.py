@@ -14,7 +14,7 @@ from flow_assembler.runtime.loading.compiler import FILENAME
 Kind = Literal["variable", "connection", "read", "write", "program", "signal"]
 
 # Python's audit events.
-_KINDS: dict[str, Kind] = {
+EVENTS: dict[str, Kind] = {
     **dict.fromkeys(["socket.__new__", "socket.getaddrinfo", "socket.getnameinfo"], "connection"),
     **dict.fromkeys(["socket.gethostbyname", "socket.gethostbyaddr"], "connection"),
     **dict.fromkeys(["open", "os.listdir", "os.scandir"], "read"),
@@ -33,16 +33,16 @@ class Attempt(NamedTuple):
 class Attempts:
     """Only those that the child is denied, or may be: what a program that it starts is denied cannot be seen."""
 
-    def __init__(self, held_back: Sequence[str], readable: Sequence[Path]) -> None:
-        """`readable` is empty if the child is not confined."""
+    def __init__(self, held_back: Sequence[str], readable: Sequence[Path], folder: Path) -> None:
+        """`readable` is empty if the child is not confined. It may write in `folder`."""
         self.held_back = frozenset(held_back)
         self._readable = [f"{path}/".replace("//", "/") for path in readable]
+        self._writable = (f"{folder}/", f"{os.devnull}/")
         self.made: list[Attempt] = []
         self._is_importing = False
 
-    def watch(self, folder: Path) -> None:
-        """For the rest of the child's life. It may write in `folder`."""
-        self._writable = (f"{folder}/", f"{os.devnull}/")
+    def watch(self) -> None:
+        """For the rest of the child's life."""
         held_back, note = self.held_back, self._note
 
         class Watched(type(os.environ)):  # type: ignore[misc]
@@ -53,7 +53,7 @@ class Attempts:
                 return value
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in _KINDS and (attempt := self._denied(event, arguments)):
+            if event in EVENTS and (attempt := self.denied(event, arguments)):
                 note(attempt)
 
         os.environ.__class__ = Watched
@@ -78,7 +78,7 @@ class Attempts:
         if len(self.made) < _MOST and (self._is_importing or FILENAME in frames):
             self.made.append(attempt)
 
-    def _denied(self, event: str, arguments: tuple[Any, ...]) -> Attempt | None:
+    def denied(self, event: str, arguments: tuple[Any, ...]) -> Attempt | None:
         match event, arguments:
             case "socket.__new__", (_, socket.AF_UNIX, *_):
                 return None  # It may be one of a pair, as asyncio makes them.
@@ -88,9 +88,9 @@ class Attempts:
                 return None
             case "open", (path, _, int(flags)) if flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
                 return self._denied_file("write", path)
-            case _, (path, *_) if _KINDS[event] in ("read", "write"):
-                return self._denied_file(_KINDS[event], path)
-        return Attempt(_KINDS[event])
+            case _, (path, *_) if EVENTS[event] in ("read", "write"):
+                return self._denied_file(EVENTS[event], path)
+        return Attempt(EVENTS[event])
 
     def _denied_file(self, kind: Kind, given: object) -> Attempt | None:
         if not isinstance(given, str | bytes | os.PathLike) or "\0" in (path := os.fsdecode(given)):

@@ -1,0 +1,81 @@
+"""Gives each dry run a child of its own. That child has seen no other flow, and gets no secret of this one."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from flow_assembler.catalog.components import load_catalog
+from flow_assembler.catalog.kernel import protection_for
+from flow_assembler.isolation.child_handle import ChildGoneError, ChildHandle, JobClock
+from flow_assembler.isolation.fork_server import RESTART_SECONDS, Preload, ask_to_preload
+from flow_assembler.model.dry_run import DryRunLog, Why
+from flow_assembler.model.graph import Graph
+from flow_assembler.model.stand_ins import with_stand_ins
+from flow_assembler.settings import Settings
+
+_MOST_SHARED = 50_000
+
+
+class DryRunner:
+    """Not for use by several threads."""
+
+    def __init__(self, address: Path, settings: Settings, is_abandoned: Callable[[], bool] = bool) -> None:
+        self._address, self._settings, self._is_abandoned = address, settings, is_abandoned
+        self.is_possible = protection_for(settings) == "sandbox"
+        self._next: ChildHandle | None = None  # Forked ahead.
+        self._shared: set[str] = set()
+        self._has_run = False
+
+    def __call__(self, graph: Graph) -> DryRunLog | None:
+        """None if there is no sandbox."""
+        if not self.is_possible:
+            return None
+        if len(graph.vertices) > self._settings.dry_run_vertices:
+            return _nothing_ran(graph, "size")
+        request = with_stand_ins(graph).to_json()
+        # An idle child may have been killed, or the fork server with it, which the worker then starts again.
+        for pause in (0, RESTART_SECONDS):
+            with suppress(ChildGoneError):
+                return self._run(graph, request)
+            time.sleep(pause)
+        return self._run(graph, request)
+
+    def close(self) -> None:
+        if self._next:
+            self._next.close()
+        self._next = None
+
+    def _run(self, graph: Graph, request: bytes) -> DryRunLog:
+        child, self._next = self._next or self._fork(), None
+        with closing(child):
+            try:
+                log = child.dry_run(request, JobClock(self._settings))
+            except TimeoutError:
+                log = _nothing_ran(graph, "time")
+            except EOFError:
+                log = _nothing_ran(graph, "crash")
+            if self._has_run:  # A command that checks one flow would gain nothing.
+                self._share(graph, log.modules)
+            self._has_run = True
+            with suppress(ChildGoneError):  # Before the old one is ended, which takes the fork server longer.
+                self._next = self._fork()
+        return log
+
+    def _fork(self) -> ChildHandle:
+        return ChildHandle(self._address, self._settings, self._is_abandoned)
+
+    def _share(self, graph: Graph, modules: list[str]) -> None:
+        """So that later children need not import or compile the same."""
+        trusted = {
+            sha256: text for sha256, text in graph.sources.items() if load_catalog(self._settings).is_trusted(sha256)
+        }
+        texts = [text for sha256, text in trusted.items() if sha256 not in self._shared]
+        modules = [module for module in modules if module not in self._shared]
+        if (texts or modules) and len(self._shared) < _MOST_SHARED:
+            self._shared.update(trusted, modules)
+            ask_to_preload(self._address, Preload(texts, modules))
+
+
+def _nothing_ran(graph: Graph, why: Why) -> DryRunLog:
+    return DryRunLog(not_reached={vertex.id: why for vertex in graph.vertices})
