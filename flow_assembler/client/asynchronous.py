@@ -22,7 +22,7 @@ from flow_assembler.settings import Settings
 from flow_assembler.store.cache import entries, pointers
 from flow_assembler.store.events.streams import Message, Subscription
 from flow_assembler.store.jobs import control, producing, requests
-from flow_assembler.store.jobs.notification import Notify
+from flow_assembler.store.jobs.producing import Notify
 from flow_assembler.store.keys import STREAMS, Name, Stream, Tenant
 from flow_assembler.store.redis.connections import AsyncConnection, Connection
 

@@ -7,7 +7,7 @@ import orjson
 
 from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.pipeline.groups import FlatFlow
-from flow_assembler.pipeline.handles import EdgeDraft, describe_edge
+from flow_assembler.pipeline.handles import FlatEdge, describe_edge
 from flow_assembler.pipeline.nodes import is_names
 from flow_assembler.pipeline.vertices import VertexDraft, field_types
 
@@ -16,7 +16,7 @@ _REDRAW = "Then draw the edge again."
 
 
 class TypedEdge(NamedTuple):
-    edge: EdgeDraft
+    edge: FlatEdge
     matched_type: str
 
 
@@ -49,7 +49,7 @@ def first_match(offered: Iterable[str], wanted: Collection[str]) -> str | None:
     return next((name for name in offered if name in wanted or _SAME_TYPE.get(name) in wanted), None)
 
 
-def _report_unknown_ends(edge: EdgeDraft, flat: FlatFlow, report: Report) -> None:
+def _report_unknown_ends(edge: FlatEdge, flat: FlatFlow, report: Report) -> None:
     ends = edge.ends
     missing = [end for end in dict.fromkeys((ends.source, ends.target)) if end not in flat.nodes]
     report.add(
@@ -62,7 +62,7 @@ def _report_unknown_ends(edge: EdgeDraft, flat: FlatFlow, report: Report) -> Non
 
 
 class _Check:
-    def __init__(self, edge: EdgeDraft, source: VertexDraft, target: VertexDraft, report: Report) -> None:
+    def __init__(self, edge: FlatEdge, source: VertexDraft, target: VertexDraft, report: Report) -> None:
         self._edge, self._source, self._target, self._report = edge, source, target, report
         self._base_classes: list[str] = edge.source.get("baseClasses", [])  # Only old handles have them.
         self._output: str = edge.source.get("name") or ""

@@ -6,7 +6,7 @@ from typing import Any
 
 from flow_assembler.model.diagnostics import Report, quote
 from flow_assembler.model.graph import Json
-from flow_assembler.pipeline.handles import EdgeDraft, read_edge, report_malformed
+from flow_assembler.pipeline.handles import FlatEdge, read_edge, report_malformed
 from flow_assembler.pipeline.nodes import Node, node_id, read_node
 from flow_assembler.pipeline.proxies import Group, pass_values_down, route_into, route_out_of
 
@@ -15,7 +15,7 @@ from flow_assembler.pipeline.proxies import Group, pass_values_down, route_into,
 class FlatFlow:
     nodes: dict[str, Node] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
-    edges: list[EdgeDraft] = field(default_factory=list)
+    edges: list[FlatEdge] = field(default_factory=list)
     # Nodes whose fault is reported already. What only follows from that is not reported again.
     broken: set[str] = field(default_factory=set)
     # Targets of edges that were lost to a fault: any of their inputs may be the linked one.
@@ -76,7 +76,7 @@ def _collect_nodes(flow: Json, flat: FlatFlow, report: Report) -> list[list[Any]
     return levels
 
 
-def _route(edge: EdgeDraft, flat: FlatFlow, everything: dict[str, Node], report: Report) -> bool:
+def _route(edge: FlatEdge, flat: FlatFlow, everything: dict[str, Node], report: Report) -> bool:
     """Moves the edge's ends from groups to their members. False if it is lost to a fault."""
     routed = True
     for side, route in (("target", route_into), ("source", route_out_of)):

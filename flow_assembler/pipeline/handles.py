@@ -16,7 +16,7 @@ _MOST_FIELDS_TRIED = 100  # So that many faulty edges into one wide node take li
 
 
 @dataclass(slots=True)
-class EdgeDraft:
+class FlatEdge:
     """An edge whose types are not checked yet. The handles' ids are its ends."""
 
     source: Json
@@ -48,7 +48,7 @@ def describe_edge(ends: EdgeEnds, nodes: Mapping[str, Node]) -> str:
     return f"The edge from {source} to {target}"
 
 
-def read_edge(saved: Any, nodes: Mapping[str, Node], report: Report) -> EdgeDraft | None:
+def read_edge(saved: Any, nodes: Mapping[str, Node], report: Report) -> FlatEdge | None:
     if not (isinstance(saved, dict) and isinstance(saved.get("source"), str) and isinstance(saved.get("target"), str)):
         fault = "lacks the id of its `source` or `target`" if isinstance(saved, dict) else f"is {json_type(saved)}"
         report.add("malformed-edge", f"An edge {fault}.", "Remove it from the flow's `edges`.")
@@ -66,7 +66,7 @@ def read_edge(saved: Any, nodes: Mapping[str, Node], report: Report) -> EdgeDraf
         report_malformed(EdgeEnds(source=saved["source"], target=saved["target"]), flaw, nodes, report)
         return None
 
-    edge = EdgeDraft(source | {"id": saved["source"]}, target | {"id": saved["target"]})  # type: ignore[operator]
+    edge = FlatEdge(source | {"id": saved["source"]}, target | {"id": saved["target"]})  # type: ignore[operator]
     for key in ("output_types",) if edge.is_loop_back else ("inputTypes", "type"):
         if edge.target.get(key, "") is None:
             del edge.target[key]
@@ -91,7 +91,7 @@ def report_malformed(ends: EdgeEnds, fault: str, nodes: Mapping[str, Node], repo
 
 
 def _report_repair(
-    edge: EdgeDraft, refused: list[str], ids: tuple[Any, Any], nodes: Mapping[str, Node], report: Report
+    edge: FlatEdge, refused: list[str], ids: tuple[Any, Any], nodes: Mapping[str, Node], report: Report
 ) -> None:
     ends = edge.ends
     repairs = list(refused)

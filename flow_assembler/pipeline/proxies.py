@@ -8,7 +8,7 @@ from typing import Any
 from flow_assembler.flows.reading import at
 from flow_assembler.model.diagnostics import Report, listing, quote, suggest
 from flow_assembler.model.redaction import REPLACES_SECRET, is_secret
-from flow_assembler.pipeline.handles import EdgeDraft, describe_edge
+from flow_assembler.pipeline.handles import FlatEdge, describe_edge
 from flow_assembler.pipeline.nodes import Node
 
 _REGROUP = "Ungroup the components in Langflow, check their edges, and group them again."
@@ -55,7 +55,7 @@ def pass_values_down(group: Group, report: Report) -> None:
         member.fields[name] = member.template[name] = replaced
 
 
-def route_into(edge: EdgeDraft, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
+def route_into(edge: FlatEdge, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
     member_id, name = _proxy(edge.target, "field")
     if member_id is None or name is None:
         return _broken(edge, group, "its handle has no `proxy` to say which member it leads to", nodes, report)
@@ -72,7 +72,7 @@ def route_into(edge: EdgeDraft, group: Group, nodes: Mapping[str, Node], report:
     return True
 
 
-def route_out_of(edge: EdgeDraft, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
+def route_out_of(edge: FlatEdge, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
     member_id, name = _named_member(group, edge.source.get("name") or "")
     if member_id is None or not name:
         return _route_from_last_member(edge, group, nodes, report)
@@ -97,7 +97,7 @@ def _named_member(group: Group, output: str) -> tuple[str | None, str | None]:
     return None, None
 
 
-def _route_from_last_member(edge: EdgeDraft, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
+def _route_from_last_member(edge: FlatEdge, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:
     if not (last := group.last_members):
         return _broken(edge, group, "it names no member, and none of them is last", nodes, report)
     if len(last) > 1:
@@ -118,7 +118,7 @@ def _proxy(holder: Mapping[str, Any], key: str) -> tuple[str | None, str | None]
     return member_id if isinstance(member_id, str) else None, name if isinstance(name, str) else None
 
 
-def _broken(edge: EdgeDraft, group: Group, cause: str, nodes: Mapping[str, Node], report: Report) -> bool:
+def _broken(edge: FlatEdge, group: Group, cause: str, nodes: Mapping[str, Node], report: Report) -> bool:
     message = f"{describe_edge(edge.ends, nodes)} cannot pass through the group: {cause}."
     report.add("group-proxy-broken", message, _REGROUP, vertex_id=group.node.id, edge=edge.ends)
     return False

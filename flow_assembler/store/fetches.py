@@ -6,11 +6,11 @@ from flow_assembler.store.redis.operations import Operation, ask
 
 
 def remember(settings: Settings, tenant: Tenant, flow_id: str, revision: int, flow_hash: str) -> Operation[None]:
-    key = TenantKeys(settings.prefix, tenant).fetched(flow_id)
+    key = TenantKeys(settings.prefix, tenant).of("fetched", flow_id)
     yield from ask(("SET", key, f"{revision}:{flow_hash}", "EX", settings.pointer_ttl_seconds))
 
 
 def recall(settings: Settings, tenant: Tenant, flow_id: str, revision: int) -> Operation[str | None]:
-    (stored,) = yield from ask(("MGET", TenantKeys(settings.prefix, tenant).fetched(flow_id)))
+    (stored,) = yield from ask(("MGET", TenantKeys(settings.prefix, tenant).of("fetched", flow_id)))
     at, _, flow_hash = (stored or b"").decode(errors="replace").partition(":")
     return flow_hash if at == str(revision) else None

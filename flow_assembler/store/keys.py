@@ -56,6 +56,7 @@ Queue = Literal["run", "save", "large", "warmup"]
 Stream = Literal["assembled", "failed"]
 Name = str | UUID
 Tenant = Name | None  # None is the default tenant.
+Kind = Literal["job", "failed", "payload", "request", "outcome", "incoming", "latest", "fetched"]
 
 QUEUES: tuple[Queue, ...] = get_args(Queue)  # The most urgent first.
 LARGE_RUN = "large-run"  # The urgent jobs in `large`. See lua/includes/queues.lua.
@@ -128,35 +129,14 @@ class TenantKeys:
     def __init__(self, prefix: str, tenant: Tenant) -> None:
         self.root = tenants_root(prefix) + tenant_segment(tenant)
 
-    def job(self, job_id: str) -> str:
-        return f"{self.root}:job:{segment(job_id, 'job_id')}"
-
-    def failed(self, job_id: str) -> str:
-        return f"{self.root}:failed:{segment(job_id, 'job_id')}"
-
-    def payload(self, job_id: str) -> str:
-        return f"{self.root}:payload:{segment(job_id, 'job_id')}"
+    def of(self, kind: Kind, name: Name) -> str:
+        return f"{self.root}:{kind}:{segment(name, 'flow_id' if kind in ('latest', 'fetched') else 'job_id')}"
 
     def parts(self, token: str) -> str:
         return f"{self.root}:parts:{token}"
 
     def replies(self, token: str) -> str:
         return f"{self.root}:replies:{token}"
-
-    def request(self, job_id: str) -> str:
-        return f"{self.root}:request:{segment(job_id, 'job_id')}"
-
-    def outcome(self, job_id: str) -> str:
-        return f"{self.root}:outcome:{segment(job_id, 'job_id')}"
-
-    def incoming(self, token: str) -> str:
-        return f"{self.root}:incoming:{token}"
-
-    def latest(self, flow_id: Name) -> str:
-        return f"{self.root}:latest:{segment(flow_id, 'flow_id')}"
-
-    def fetched(self, flow_id: Name) -> str:
-        return f"{self.root}:fetched:{segment(flow_id, 'flow_id')}"
 
     def entry(self, environment: str, flow_hash: str) -> str:
         return f"{self.root}:entry:{environment}:{flow_hash}"

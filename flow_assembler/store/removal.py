@@ -40,7 +40,7 @@ def drop_flow(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[in
     hashes = {event.flow_hash for event in (*ended, latest) if event}
     removed = yield from drop_latest(settings, flow_id, tenant)
     entries = [key for key in (yield from scan(keys.entry("*", "*"))) if key.rpartition(":")[2] in hashes]
-    of_jobs = [key(event.job_id) for event in ended for key in (keys.outcome, keys.request)]
+    of_jobs = [key for each in ended for key in (keys.of("outcome", each.job_id), keys.of("request", each.job_id))]
     return removed + (yield from _drop_keys(settings, tenant, entries + of_jobs, only_unheld=True))
 
 
@@ -59,7 +59,7 @@ def drop_tenant(settings: Settings, tenant: Tenant) -> Operation[int]:
     keys = TenantKeys(settings.prefix, tenant)
     open_jobs = yield from scan(f"{keys.root}:job:*")
     removed = yield from _drop_keys(settings, tenant, open_jobs)
-    outcomes = {keys.outcome(key.rpartition(":")[2]) for key in open_jobs}
+    outcomes = {keys.of("outcome", key.rpartition(":")[2]) for key in open_jobs}
     return removed + (yield from _drop_keys(settings, tenant, (yield from scan(f"{keys.root}:*")) - outcomes))
 
 

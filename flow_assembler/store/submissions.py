@@ -28,14 +28,14 @@ class Record(Model):
     is_blank: bool = False  # The flow has no canvas, so there is no job.
 
 
-class Standing(NamedTuple):
-    revision: int | None  # None if the flow has no pointer.
-    environment: str | None
-    lacks_entry: bool  # And Redis has room for it.
-    was_read: bool  # The pointer has a flow hash, so it is no refusal.
-    has_open_job: bool
-    failed_in: str | None  # The environment in which the last job ended with no verdict.
-    may_pass: bool
+class Standing(Model):
+    revision: int | None = None  # None if the flow has no pointer.
+    environment: str | None = None
+    lacks_entry: bool = False  # And Redis has room for it.
+    was_read: bool = False  # The pointer has a flow hash, so it is no refusal.
+    may_pass: bool = False
+    has_open_job: bool = False
+    failed_in: str | None = None  # The environment in which the last job ended with no verdict.
 
 
 class Identity(NamedTuple):
@@ -89,7 +89,7 @@ class Submissions:
     def standings(self, records: Mapping[str, Record]) -> Operation[dict[str, Standing]]:
         flows = [[flow_ref(record.tenant, flow_id), record.job_id] for flow_id, record in records.items()]
         replies = yield from ask(_STANDINGS(self._settings, flows=flows))
-        return {flow_id: _standing(*reply) for flow_id, reply in zip(records, replies, strict=True)}
+        return dict(zip(records, map(Standing.from_json, replies), strict=True))
 
     def request_pass(self) -> Operation[None]:
         yield from ask(("DEL", self._checked))
@@ -112,23 +112,3 @@ def _records(stored: Mapping[str, bytes | None]) -> dict[str, Record]:
             if data:
                 records[flow_id] = Record.from_json(data)
     return records
-
-
-def _standing(
-    revision: bytes | None,
-    environment: bytes | None,
-    lacks_entry: object,
-    was_read: object,
-    is_open: object,
-    failed_in: bytes | None,
-    may_pass: object,
-) -> Standing:
-    return Standing(
-        int(revision) if revision and revision.isdigit() else None,
-        environment.decode(errors="replace") if environment else None,
-        bool(lacks_entry),
-        bool(was_read),
-        bool(is_open),
-        failed_in.decode(errors="replace") if failed_in else None,
-        bool(may_pass),
-    )

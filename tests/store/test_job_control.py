@@ -9,7 +9,6 @@ from celery import Celery
 from flow_assembler import AsyncClient, NotRetriableError, RequestLostError, UnknownJobError
 from flow_assembler.model.diagnostics import diagnose
 from flow_assembler.store import removal, workers
-from flow_assembler.store.cache import kept
 from flow_assembler.store.jobs import payloads, work
 from tests.store.test_turns import LARGE, assert_nothing_waits, small_stage  # noqa: F401
 from tests.support.builder import codes
@@ -159,5 +158,5 @@ def test_the_async_client_has_the_same_calls(stage):
 
 def test_a_failed_job_is_forgotten_when_its_time_is_up(stage):
     fail(stage, flow_id="f")
-    stage.connection.run(kept.tidy(stage.settings.model_copy(update={"retry_ttl_seconds": 0})))
+    stage.connection.run(work.tidy(stage.settings.model_copy(update={"retry_ttl_seconds": 0})))
     assert stage.keys("tenant:*:failed*") + stage.keys("failed") + stage.keys("*:jobs:*") == []

@@ -12,7 +12,7 @@ from redis import OutOfMemoryError
 from flow_assembler import BacklogFullError, Event, RedisFullError, assemble
 from flow_assembler.model.diagnostics import diagnose
 from flow_assembler.store import removal, status
-from flow_assembler.store.cache import entries, kept
+from flow_assembler.store.cache import entries
 from flow_assembler.store.events import streams
 from flow_assembler.store.jobs import requests, work
 from flow_assembler.store.redis.operations import send
@@ -72,7 +72,7 @@ class Flows:
         return next(self.client.results(group, timeout=0), None)
 
     def tidy(self):
-        self.run(kept.tidy(self.settings))
+        self.run(work.tidy(self.settings))
 
     def wait(self, days):
         """Ages all that is timed."""

@@ -4,8 +4,8 @@ import pytest
 
 from flow_assembler import RequestLostError
 from flow_assembler.store import workers
-from flow_assembler.store.cache import kept
 from flow_assembler.store.events import dead_letters, streams
+from flow_assembler.store.jobs import work
 from tests.harness import leaks
 from tests.harness.processes import eventually
 
@@ -24,7 +24,7 @@ def after_days(stage, days):
     for key in stage.keys("due:readers:*"):
         for member in stage.redis.zrange(key, 0, -1):
             stage.redis.zincrby(key, -days * 24 * 3600 * 1000, member)
-    stage.connection.run(kept.tidy(stage.settings))
+    stage.connection.run(work.tidy(stage.settings))
 
 
 def served_runs(stage, group="g"):
@@ -49,7 +49,7 @@ def test_a_run_that_no_group_was_there_for_is_a_dead_letter_that_can_be_replayed
         after_days(stage, 1.1)
     else:
         stage.configure(redis_memory_bytes=1_000_000)
-        stage.connection.run(kept.tidy(stage.settings))
+        stage.connection.run(work.tidy(stage.settings))
         assert letters(stage)[0].event == runs[0]
         return
     assert [(each.group, each.event) for each in letters(stage)] == [("", run) for run in runs]
@@ -79,7 +79,7 @@ def test_a_request_waits_for_as_long_as_its_scheduler_is_down(stage):
     stage.take()
     stage.configure(request_ttl_seconds=1)
     stage.ended(request="input")
-    stage.connection.run(kept.tidy(stage.settings.model_copy(update={"request_ttl_seconds": 0})))
+    stage.connection.run(work.tidy(stage.settings.model_copy(update={"request_ttl_seconds": 0})))
     assert (served_runs(stage), letters(stage)) == (["input"], [])
 
 
@@ -112,6 +112,6 @@ def test_another_groups_acknowledgement_does_not_take_a_run_from_a_dropped_group
     stage.ended(request="input")
     drop_idle_groups(stage)
     assert served_runs(stage, "alerts") == ["input"]
-    stage.connection.run(kept.tidy(stage.settings))
+    stage.connection.run(work.tidy(stage.settings))
     assert [each.group for each in letters(stage)] == ["scheduler"]
     assert (served_runs(stage, "scheduler"), letters(stage)) == (["input"], [])

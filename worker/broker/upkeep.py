@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.store import status, workers
-from flow_assembler.store.cache import kept
 from flow_assembler.store.events import streams
 from flow_assembler.store.jobs import work
 from flow_assembler.store.redis.address import Node
@@ -46,7 +45,7 @@ class Upkeep:
                 if not self._stopped.is_set():
                     self._beat()
             self._sweep()
-            self._connection.run(kept.tidy(self._connection.settings, unless_within=_INTERVAL_SECONDS / 2))
+            self._connection.run(work.tidy(self._connection.settings, unless_within=_INTERVAL_SECONDS / 2))
             if self._next_tending.has_passed:
                 self._tend_groups()
         except UnavailableError as error:

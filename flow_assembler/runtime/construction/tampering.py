@@ -32,7 +32,7 @@ _OFTEN_PATCHED = ((asyncio, "run"), (socket, "socket"), (socket, "getaddrinfo"),
 _ABSENT = object()
 
 
-class _Place(NamedTuple):
+class _Watched(NamedTuple):
     label: str
     namespace: Mapping[str, Any]
     name: str
@@ -42,13 +42,13 @@ class _Place(NamedTuple):
 class Baseline:
     def __init__(self) -> None:
         self._targets: tuple[Target, ...] = ()
-        self._always = [_Place(f"{owner.__name__}.{name}", vars(owner), name) for owner, name in _OFTEN_PATCHED]
+        self._always = [_Watched(f"{owner.__name__}.{name}", vars(owner), name) for owner, name in _OFTEN_PATCHED]
         self.accept()
 
     def expect(self, source: Source) -> None:
         """Called before the source runs."""
         self._targets = targets_of(source)
-        self._take_places()
+        self._note_values()
 
     def accept(self) -> None:
         """Takes the present state for the one to compare with."""
@@ -58,7 +58,7 @@ class Baseline:
         self._containers = [
             (f"Component.{name}", value, len(value)) for name, value in vars(Component).items() if type(value) is list
         ]
-        self._take_places()
+        self._note_values()
 
     def check(self) -> DiagnosticDraft | None:
         """What differs from the accepted state. Equal objects compare by identity, so this takes microseconds."""
@@ -69,18 +69,19 @@ class Baseline:
         for name, container, size in self._containers:
             if len(container) != size:
                 return _patched(name)
-        for place, value, contents in self._values:
-            if place.namespace.get(place.name, _ABSENT) is not value or (place.is_filled and _differ(value, contents)):
-                return _patched(place.label)
+        for watched, value, contents in self._values:
+            is_replaced = watched.namespace.get(watched.name, _ABSENT) is not value
+            if is_replaced or (watched.is_filled and _differ(value, contents)):
+                return _patched(watched.label)
         return None
 
-    def _take_places(self) -> None:
-        places = [*self._always, *filter(None, map(_place_of, self._targets))]
-        values = [(place, place.namespace.get(place.name, _ABSENT)) for place in places]
-        self._values = [(place, value, copy(value) if place.is_filled else None) for place, value in values]
+    def _note_values(self) -> None:
+        watched = [*self._always, *filter(None, map(_watched_for, self._targets))]
+        values = [(each, each.namespace.get(each.name, _ABSENT)) for each in watched]
+        self._values = [(each, value, copy(value) if each.is_filled else None) for each, value in values]
 
 
-def _place_of(target: Target) -> _Place | None:
+def _watched_for(target: Target) -> _Watched | None:
     first, *rest = target.owner.split(".")
     namespace = _attributes(sys.modules.get(first) or default_names().get(first))
     for name in rest:
@@ -88,7 +89,7 @@ def _place_of(target: Target) -> _Place | None:
         namespace = namespace and _attributes(namespace.get(name, sys.modules.get(first)))
     if namespace is None or (target.is_filled and type(namespace.get(target.name)) not in (list, dict, set)):
         return None
-    return _Place(f"{target.owner}.{target.name}", namespace, target.name, target.is_filled)
+    return _Watched(f"{target.owner}.{target.name}", namespace, target.name, target.is_filled)
 
 
 def _attributes(owner: Any) -> Mapping[str, Any] | None:

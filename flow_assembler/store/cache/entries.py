@@ -30,26 +30,19 @@ def read_outcome(
 
     `stale_too` is for the reader of an event: it also gets a verdict that may pass, and that is too old for a hit.
     """
-    frame = yield from read_field(settings, tenant, flow_hash, environment, "outcome", renew=renew, stale_too=stale_too)
-    return (yield from compute(partial(_outcome, flow_hash, frame))) if frame else None
-
-
-def read_field(
-    settings: Settings, tenant: Tenant, flow_hash: str, environment: str | None, field: str, **options: bool
-) -> Operation[bytes | None]:
     command = _READ(
         settings,
         tenant=tenant_segment(tenant),
         flow_hash=segment(flow_hash, "flow_hash"),
         environment=None if environment is None else segment(environment, "environment"),
-        field=field,
-        **options,
+        renew=renew,
+        stale_too=stale_too,
     )
-    reply = yield from ask(command)
-    if isinstance(reply, list):
-        key, length = reply
-        reply = yield from ask(("HGET", key, field), reply_bytes=length)
-    return reply or None
+    frame = yield from ask(command)
+    if isinstance(frame, list):
+        key, length = frame
+        frame = yield from ask(("HGET", key, "outcome"), reply_bytes=length)
+    return (yield from compute(partial(_outcome, flow_hash, frame))) if frame else None
 
 
 def hashes_starting_with(settings: Settings, tenant: Tenant, start: str) -> Operation[set[str]]:

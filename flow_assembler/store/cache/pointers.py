@@ -95,7 +95,7 @@ def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event
 
 def events(settings: Settings, tenants: Mapping[str, str]) -> Operation[dict[str, Event]]:
     """Each flow's latest event, for a mapping of flows to their tenants."""
-    keys = [TenantKeys(settings.prefix, tenant).latest(flow_id) for flow_id, tenant in tenants.items()]
+    keys = [TenantKeys(settings.prefix, tenant).of("latest", flow_id) for flow_id, tenant in tenants.items()]
     found = {}
     for flow_id, pointer in zip(tenants, (yield from ask(("MGET", *keys))), strict=True):
         with suppress(ValueError):

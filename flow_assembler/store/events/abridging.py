@@ -6,10 +6,12 @@ The flow's pointer has the whole event. Its entry has the diagnostics, with whic
 from contextlib import suppress
 
 from flow_assembler.model.diagnostics import Diagnostic, by_severity
+from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
-from flow_assembler.store.cache import entries, frames
-from flow_assembler.store.redis.operations import Operation
+from flow_assembler.store.cache import frames
+from flow_assembler.store.keys import TenantKeys
+from flow_assembler.store.redis.operations import Operation, ask
 
 _MOST_BYTES = 1750  # With its key, an outcome then takes 2 KB.
 
@@ -26,12 +28,12 @@ def abridge(event: Event) -> Event:
 
 
 def complete(settings: Settings, event: Event) -> Operation[Event]:
-    """It stays as it is if its entry has gone, or has another verdict by now."""
+    """It stays as it is if its entry has gone, has another verdict by now, or is out of reach: it is still an event."""
     if not (event.diagnostics_omitted and event.flow_hash):
         return event
-    entry = event.tenant, event.flow_hash, event.environment
-    frame = yield from entries.read_field(settings, *entry, "diagnostics", stale_too=True)
-    with suppress(ValueError, TypeError):
+    key = TenantKeys(settings.prefix, event.tenant).entry(event.environment, event.flow_hash)
+    with suppress(ValueError, TypeError, UnavailableError):
+        frame = yield from ask(("HGET", key, "diagnostics"))
         whole = _with(event, list(map(Diagnostic.model_validate, frames.unpack(frame or b""))))
         if whole.diagnostics_omitted >= 0 and all(each in whole.diagnostics for each in event.diagnostics):
             return whole

@@ -42,10 +42,10 @@ def list_jobs(
     start = "" if all_tenants else f"{tenant_segment(tenant)}:"
     refs = [split_ref(ref) for ref in (yield from _refs(settings.prefix, state)) if ref.startswith(start)]
     found: list[JobSummary] = []
-    record = TenantKeys.failed if state == "failed" else TenantKeys.job
+    is_failed = state == "failed"
     for page in batches(refs, _PAGE):
-        reads = (("HMGET", record(TenantKeys(settings.prefix, owner), job), *_FIELDS) for owner, job in page)
-        *records, (seconds, microseconds) = yield from send(*reads, ("TIME",))
+        keys = (TenantKeys(settings.prefix, owner).of("failed" if is_failed else "job", job) for owner, job in page)
+        *records, (seconds, microseconds) = yield from send(*(("HMGET", key, *_FIELDS) for key in keys), ("TIME",))
         now = int(seconds) * 10**6 + int(microseconds)
         found += (_summary(*ref, fields, now) for ref, fields in zip(page, records, strict=True) if fields[0])
     wanted = (job for job in found if state in (None, job.state) and flow_id in (None, job.flow_id))

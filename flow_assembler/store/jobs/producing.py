@@ -2,7 +2,7 @@
 
 from functools import partial
 from types import EllipsisType
-from typing import Any, cast, get_args
+from typing import Any, Protocol, cast, get_args
 from uuid import uuid4
 
 from flow_assembler.flows.reading import Flow, to_bytes
@@ -18,7 +18,6 @@ from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.events import abridging
 from flow_assembler.store.jobs import payloads, requests
-from flow_assembler.store.jobs.notification import Notify, notify_options
 from flow_assembler.store.keys import Name, Tenant, TenantKeys, checked, job_ref
 from flow_assembler.store.redis import address
 from flow_assembler.store.redis.operations import Command, Deadline, Operation, Pause, ask, compute, send
@@ -33,6 +32,15 @@ _WHY_UNKNOWN = {
     b"older": "its latest assembled revision is older than `revision`. Wait for the save, or see `latest`",
     b"evicted": "its graph has left the cache. Submit the flow itself",
 }
+
+
+class CeleryTask(Protocol):
+    name: str
+    app: Any
+
+
+# A scheduler's task and its queue. A task that is given by name may be followed by its app's `global_keyprefix`.
+Notify = tuple[str | CeleryTask, str] | tuple[str, str, str]
 
 
 def submit(
@@ -60,7 +68,7 @@ def submit(
         raise ArgumentError("`revision` must be an integer from 0 to 2**63 - 1.")
     if request is not None and reason != "run":
         raise ArgumentError('A `request` needs `reason="run"`.')
-    target, by_id = notify_options(notify, settings), _is_by_id(flow, flow_id, reason)
+    target, by_id = _notify_options(notify, settings), _is_by_id(flow, flow_id, reason)
     payload = b"" if by_id else (yield from compute(partial(to_bytes, cast(Flow, flow), settings)))
     job_id = job_id or uuid4().hex
     accept = SUBMIT(
@@ -78,9 +86,9 @@ def submit(
     )
     # The payload stays out of the script, since Lua would copy it. NX keeps a repeat from giving it a TTL again.
     keys = TenantKeys(settings.prefix, tenant)
-    values = {keys.payload(job_id): (yield from compute(partial(payloads.pack, payload)))}
+    values = {keys.of("payload", job_id): (yield from compute(partial(payloads.pack, payload)))}
     if request is not None:
-        values[keys.request(job_id)] = yield from compute(partial(requests.serialize, request, settings))
+        values[keys.of("request", job_id)] = yield from compute(partial(requests.serialize, request, settings))
     store: list[Command] = [("SET", *pair, "NX", "EX", _UNACCEPTED_PAYLOAD_SECONDS) for pair in values.items()]
     *_, (*_, verdict) = yield from send(("MULTI",), *store, accept, ("EXEC",), replica="needed")
     raise_if_refused(verdict, settings, f"The flow {str(flow_id)!r}")
@@ -112,10 +120,10 @@ def raise_if_refused(verdict: list[Any], settings: Settings, flow: str) -> None:
 
 def wait(settings: Settings, job_id: str, tenant: Tenant, timeout: float | None) -> Operation[Event]:
     keys, deadline = TenantKeys(settings.prefix, tenant), Deadline(timeout)
-    outcome = keys.outcome(job_id)
+    outcome = keys.of("outcome", job_id)
     while True:
         # In this order, a job that ends between the two commands is still seen.
-        look = ("EXISTS", keys.job(job_id)), ("LINDEX", outcome, 0)
+        look = ("EXISTS", keys.of("job", job_id)), ("LINDEX", outcome, 0)
         is_open, event = yield from send(*look, until=deadline)
         if not (event or is_open):
             # A former primary knows nothing of newer jobs. It refuses this write, which changes nothing.
@@ -148,3 +156,23 @@ def _is_by_id(flow: object, flow_id: Name | None, reason: Reason) -> bool:
     if flow is ... and not may_be:
         raise ArgumentError('Give a flow, or else `flow_id` and `reason="run"` to run one that is assembled already.')
     return may_be and (flow is ... or flow is None)
+
+
+def _notify_options(notify: Notify | None, settings: Settings) -> dict[str, str]:
+    """As submit.lua takes them. The script that ends the job pushes the task."""
+    match notify:
+        case None:
+            return {}
+        case [object(name=task, app=app), queue]:
+            keyprefix = app.conf.broker_transport_options.get("global_keyprefix")
+        case [str(task), queue]:
+            keyprefix = ""
+        case [str(task), queue, keyprefix]:
+            pass
+        case _:
+            raise ArgumentError("`notify` must be a Celery task or its name, and its queue.")
+    task, queue = checked(task, "notify"), checked(queue, "notify")
+    keyprefix = checked(keyprefix, "global_keyprefix") if keyprefix else ""
+    if (keyprefix + queue).startswith(f"{settings.prefix}:"):
+        raise ArgumentError(f"The queue in `notify` may not start with `{settings.prefix}:`; those keys are ours.")
+    return {"notify_task": task, "notify_queue": queue, "notify_keyprefix": keyprefix}

@@ -33,9 +33,9 @@ def read(settings: Settings, job_id: str, tenant: Tenant) -> Operation[Any]:
     keys = TenantKeys(settings.prefix, tenant)
     # In this order, a job that ends between the commands is still seen.
     (data,), (is_open, had_one), event = yield from send(
-        ("MGET", keys.request(job_id)),
-        ("HMGET", keys.job(job_id), "queue", "has_request"),
-        ("LINDEX", keys.outcome(job_id), 0),
+        ("MGET", keys.of("request", job_id)),
+        ("HMGET", keys.of("job", job_id), "queue", "has_request"),
+        ("LINDEX", keys.of("outcome", job_id), 0),
     )
     if data is not None:
         return (yield from compute(partial(_parse, data, job_id)))

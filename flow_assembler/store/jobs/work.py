@@ -1,4 +1,4 @@
-"""A job as a worker sees it: claim it, keep its lease, lead or follow, and end it. The scripts say how."""
+"""A job as a worker sees it: claim it, keep its lease, lead or follow, and end it. And what any worker clears up."""
 
 from base64 import b64encode
 from collections.abc import Collection, Mapping
@@ -13,7 +13,7 @@ from flow_assembler.model.diagnostics import diagnose, may_pass
 from flow_assembler.model.errors import RedisFullError, UnavailableError
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings
-from flow_assembler.store.cache import frames, kept
+from flow_assembler.store.cache import frames
 from flow_assembler.store.events.abridging import abridge
 from flow_assembler.store.keys import TenantKeys, split_ref
 from flow_assembler.store.redis.operations import Command, Operation, ask, pairs, send
@@ -24,10 +24,11 @@ Ending = Literal["ended", "not-notified", "gone", "again"]
 
 TASK_NAME = "flow_assembler.assemble"
 
-_CLAIM, _RENEW, _LEAD, _FINISH, _SWEEP = map(Script, ("claim", "renew", "lead", "finish", "sweep"))
+_CLAIM, _RENEW, _LEAD, _FINISH, _SWEEP, _TIDY = map(Script, ("claim", "renew", "lead", "finish", "sweep", "tidy"))
 _STREAM_OF = {"assembled": "assembled", "rejected": "failed", "failed": "failed"}
 _SMALL_BYTES = 256 * 1024  # Lua copies what it is given.
 _INCOMING_SECONDS = 60
+_MOST_TIDYING_STEPS = 20
 _TRIES_TO_GIVE_UP = 2  # A job past its attempts is still claimed, so that a worker can say so.
 _NEVER_ENDED = diagnose("attempts-exhausted", "No worker could end the job.", "See the workers' logs.")
 
@@ -109,7 +110,7 @@ def claim(settings: Settings, lane: str, worker: str | None = None) -> Operation
 def read_payload(job: Job) -> Operation[bytes | None]:
     if job.payload is not None:
         return job.payload
-    payloads: list[bytes | None] = yield from ask(("MGET", job.keys.payload(job.id)), reply_bytes=job.size)
+    payloads: list[bytes | None] = yield from ask(("MGET", job.keys.of("payload", job.id)), reply_bytes=job.size)
     return payloads[0]
 
 
@@ -130,14 +131,14 @@ def lead(
 def finish(settings: Settings, job: Job, event: Event, to_cache: ToCache) -> Operation[Ending]:
     command, reply = partial(_finishing, settings, job, event, to_cache), None
     if len(to_cache.entry) > _SMALL_BYTES:
-        key = job.keys.incoming(job.token)
+        key = job.keys.of("incoming", job.token)
         store: list[Command] = [("HSET", key, "outcome", to_cache.entry), ("EXPIRE", key, _INCOMING_SECONDS)]
         with suppress(RedisFullError):  # A full Redis refuses a plain write, and the job must still end.
             *_, (*_, reply) = yield from send(("MULTI",), *store, command(b""), ("EXEC",), replica="awaited")
     ending, is_crowded = reply or (yield from ask(command(to_cache.entry), replica="awaited"))
     if is_crowded:
         with suppress(UnavailableError):  # The job has ended all the same.
-            yield from kept.tidy(settings)
+            yield from tidy(settings)
     return cast(Ending, ending.decode())
 
 
@@ -150,6 +151,14 @@ def sweep(settings: Settings) -> Operation[list[str]]:
         diagnostics=to_json([_NEVER_ENDED]).decode(),
     )
     return [split_ref(ref.decode())[1] for ref in (yield from ask(command))]
+
+
+def tidy(settings: Settings, *, unless_within: float = 0) -> Operation[None]:
+    """Removes what has no TTL and is due, or past its share. Not if another worker has, within so many seconds."""
+    for step in range(_MOST_TIDYING_STEPS):
+        rest_ms = 0 if step else unless_within * 1000
+        if not (yield from ask(_TIDY(settings, max_memory=settings.redis_memory_bytes, rest_ms=rest_ms))):
+            return
 
 
 def _finishing(settings: Settings, job: Job, event: Event, to_cache: ToCache, entry: bytes) -> Command:

@@ -1,7 +1,7 @@
--- Reads one field of a cache entry, and renews the entry's life. The caller checks that the value is intact.
+-- Reads a cache entry's outcome, and renews the entry's life. The caller checks that the outcome is intact.
 -- includes: entries
--- opt: tenant (as in keys), flow_hash, environment?, field, renew?, stale_too?
--- Returns the value, or {key, length} if that is large, or nothing.
+-- opt: tenant (as in keys), flow_hash, environment?, renew?, stale_too?
+-- Returns the outcome, or {key, length} if that is large, or nothing.
 local SETTLED_SECONDS = 60
 local environment = opt.environment or state.environment
 local name = environment and opt.tenant .. ':' .. environment .. ':' .. opt.flow_hash
@@ -21,5 +21,5 @@ if opt.renew and not stale_at then
   end
 end
 
-local length = redis.call('HSTRLEN', key, opt.field)
-return length > SMALL_BYTES and {key, length} or redis.call('HGET', key, opt.field)
+local length = redis.call('HSTRLEN', key, 'outcome')
+return length > SMALL_BYTES and {key, length} or redis.call('HGET', key, 'outcome')
