@@ -4,7 +4,7 @@ import logging
 import re
 from contextlib import suppress
 
-from redis import exceptions
+from redis import Redis, exceptions
 
 from flow_assembler.model.errors import RedisUnavailableError
 from flow_assembler.settings import Settings
@@ -89,5 +89,12 @@ class Replication:
                 if "failover_in_progress" in view["flags"]:
                     deposed.add(view["runid"])
                 else:
-                    settled.append((int(view["config-epoch"]), view["runid"]))
+                    settled.append((int(view["config-epoch"]), view["runid"] or self._ask_primary_of(sentinel)))
         return max(settled)[1] if settled and max(settled)[1] not in deposed else None
+
+    def _ask_primary_of(self, sentinel: Redis) -> str:
+        """For its run id, which a Sentinel learns only up to ten seconds after it has switched to that server."""
+        alone = pools.make_sentinels(self._settings)
+        alone.sentinels = [sentinel]
+        with Redis.from_pool(pools.make_pool(self._settings, sentinels=alone)) as primary:
+            return str(primary.info("server")["run_id"])
