@@ -7,7 +7,9 @@ from functools import cache
 from typing import Any
 
 # The same in every graph that is only constructed.
-_CONSTANT = frozenset({"admit", "in_scope", "component_user", "flow_id", "flow_name", "user_id", "session_id"})
+_CONSTANT = frozenset(
+    {"admit", "in_scope", "is_for_run", "component_user", "flow_id", "flow_name", "user_id", "session_id"}
+)
 
 
 @dataclass
