@@ -1,5 +1,6 @@
 """From a flow to its outcome: the pipeline, then the components, and then the inspections."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
@@ -38,6 +39,7 @@ _NO_CODE = DiagnosticDraft(
     hint="Replace it with a current component in Langflow.",
     field="code",
 )
+_MISSING_NAME = re.compile(r"raised NameError[^:]*: name '(\w+)' is not defined")
 _BORROWING = DiagnosticDraft(
     code="not-constructed",
     cause="was not checked, since it loads only with a module that an earlier component has imported",
@@ -135,7 +137,7 @@ def _report_drafts(
     for vertex_id, own in drafts.items():
         vertex = flow.vertices[vertex_id]
         for draft in own:
-            if draft.cause.startswith("raised NameError") and flow.borrowed_at(vertex, draft.line):
+            if (missing := _MISSING_NAME.match(draft.cause)) and flow.borrows(vertex, missing[1]):
                 draft = _BORROWING
             cause, hint = hide(draft.cause, draft.hint, vertex.source.text if vertex.source else "")
             cause = shorten(cause, _LONGEST_CAUSE).rstrip(".")

@@ -60,11 +60,10 @@ class InspectedFlow:
         is_unedited = entry and entry.name != BLANK_TYPE and f"class {entry.class_name}(" in vertex.source.text
         return self.catalog.is_shipped(vertex.source.sha256) or bool(is_unedited)
 
-    def borrowed_at(self, vertex: VertexDraft, line: int | None) -> str | None:
-        """A module that this line uses, and that only an earlier component imports. In lfx it stays in scope."""
-        names = [each.name for each in self.facts(vertex).undefined if each.line == line and each.name.islower()]
-        earlier = takewhile(lambda each: each is not vertex, self.vertices.values()) if names else ()
-        return next((name for each in earlier for name in names if name in self.facts(each).imported), None)
+    def borrows(self, vertex: VertexDraft, name: str) -> bool:
+        """The name is that of a module which an earlier component imports. In lfx it stays in scope."""
+        earlier = takewhile(lambda each: each is not vertex, self.vertices.values())
+        return name.islower() and any(name in self.facts(each).imported for each in earlier)
 
     def has_error_at(self, vertex: VertexDraft, line: int) -> bool:
         construction = self.constructions.get(vertex.node.id)

@@ -14,7 +14,7 @@ def inspect(flow: InspectedFlow) -> None:
     for vertex in flow.vertices.values():
         facts = flow.facts(vertex)
         for found in facts.undefined:
-            if flow.has_error_at(vertex, found.line) and not flow.borrowed_at(vertex, found.line):
+            if flow.has_error_at(vertex, found.line) and not flow.borrows(vertex, found.name):
                 continue
             taken = class_taken(flow, vertex)
             methods = [method.name for method in found.certain_in if taken and method.owner == taken.name]

@@ -210,12 +210,13 @@ def test_reading_a_source_neither_warns_nor_swaps_the_filters_of_other_threads(m
     assert not shown
 
 
-def test_a_class_that_loads_only_with_an_earlier_components_module_is_warned_of_and_restored():
-    lending, borrowing = (
-        node("Lend-1", code=f"import wave\n{CODE}"),
-        node("Borrow-1", code=running("kind = wave.Error")),
-    )
+@pytest.mark.parametrize(
+    ("statements", "more"),
+    [("kind = wave.Error", []), ("kind = (lambda: wave.Error)()", ["undefined-name"])],  # That looks only in functions.
+)
+def test_a_class_that_loads_only_with_an_earlier_components_module_is_warned_of_and_restored(statements, more):
+    lending, borrowing = node("Lend-1", code=f"import wave\n{CODE}"), node("Borrow-1", code=running(statements))
     outcome = assemble(flow([lending, borrowing]))
-    assert (outcome.runnable, codes(outcome)) == (True, ["not-constructed", "undefined-name"])
+    assert (outcome.runnable, codes(outcome)) == (True, ["not-constructed", *more])
     assert restore(outcome.graph).get_vertex("Borrow-1").custom_component.kind.__module__ == "wave"
     assert assemble(flow([borrowing, lending])).status == "rejected"
