@@ -30,11 +30,11 @@ class Extension:
     The thread dies with the process, and another consumer then takes the event over.
     """
 
-    def __init__(self, claim: Claim, at_most: float | None) -> None:
+    def __init__(self, extend: Callable[[], bool], claim_after: float, at_most: float | None) -> None:
         if at_most is not None and not (isinstance(at_most, int | float) and at_most >= 0):
             raise ArgumentError("`at_most` must be a number of seconds, or None for no limit.")
-        self._extend, self._at_most = claim.extend_blocking, at_most
-        self._interval = max(claim.seconds / 4, _SHORTEST_INTERVAL_SECONDS)
+        self._extend, self._at_most = extend, at_most
+        self._interval = max(claim_after / 4, _SHORTEST_INTERVAL_SECONDS)
         self.is_lost = False  # The event has ceased to be this consumer's.
 
     def __enter__(self) -> Self:
@@ -63,10 +63,10 @@ class Delivery(Event, Generic[Acknowledged]):
     """An event from `results`. Until it is acknowledged, it stays on its stream and may be delivered again."""
 
     _acknowledge: Callable[[], Acknowledged] = PrivateAttr()
-    _claim: Claim = PrivateAttr()
+    _claim: Claim | None = PrivateAttr(None)
 
     @classmethod
-    def of(cls, event: Event, acknowledge: Callable[[], Any], claim: Claim) -> Self:
+    def of(cls, event: Event, acknowledge: Callable[[], Any], claim: Claim | None = None) -> Self:
         delivery = cast(Self, cls.model_construct(**vars(event)))
         delivery._acknowledge, delivery._claim = acknowledge, claim
         return delivery
@@ -84,8 +84,14 @@ class Delivery(Event, Generic[Acknowledged]):
 
         False if it is too late: the event is another consumer's, a dead letter, or acknowledged.
         """
-        return self._claim.extend()
+        return self._held().extend()
 
     def extending(self, at_most: float | None = None) -> Extension:
         """Extends the delivery for as long as a `with` or `async with` block runs, or for `at_most` seconds."""
-        return Extension(self._claim, at_most)
+        claim = self._held()
+        return Extension(claim.extend_blocking, claim.seconds, at_most)
+
+    def _held(self) -> Claim:
+        if self._claim is None:
+            raise ArgumentError("Only a delivery from `results` can be extended.")
+        return self._claim

@@ -5,13 +5,12 @@ from functools import partial
 from flow_assembler.model.base import Model
 from flow_assembler.settings import Settings
 from flow_assembler.store.events import dead_letters
-from flow_assembler.store.jobs.producing import SUBMIT
 from flow_assembler.store.keys import workers_key
 from flow_assembler.store.redis import address
 from flow_assembler.store.redis.operations import Operation, ask
 from flow_assembler.store.redis.scripts import SHARED_SETTINGS, Script
 
-_HEARTBEAT, _NEWS = Script("heartbeat"), Script("news")
+_HEARTBEAT, _NEWS, _SUBMIT = map(Script, ("heartbeat", "news", "submit"))
 _HEARTBEAT_TTL_SECONDS = 10
 
 
@@ -30,10 +29,10 @@ def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str
     state = {name: str(getattr(settings, name)) for name in SHARED_SETTINGS} | {"environment": worker.environment}
     serialized = worker.to_json().decode()
     options = {"name": worker.name, "worker": serialized, "ttl": _HEARTBEAT_TTL_SECONDS, "state": state}
-    heartbeat = partial(_HEARTBEAT, settings, since=since, submit_sha1=SUBMIT.sha1, **options)
+    heartbeat = partial(_HEARTBEAT, settings, since=since, submit_sha1=_SUBMIT.sha1, **options)
     # That is how an idle worker learns that its primary has been left behind in a planned failover.
     first: bytes = yield from ask(heartbeat(), replica="awaited" if address.parse(settings).sentinels else None)
-    first = first or (yield from ask(heartbeat(SUBMIT.text)))
+    first = first or (yield from ask(heartbeat(_SUBMIT.text)))
     return first.decode()
 
 

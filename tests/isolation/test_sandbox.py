@@ -319,7 +319,7 @@ def test_a_variable_that_was_held_back_is_named_and_breaks_nothing(statements, c
 
 HIDDEN = {
     "a log": ("import logging; logging.FileHandler(folder + '/log')", "write '/"),
-    "a database": ("import sqlite3; sqlite3.connect(folder + '/db').execute('create table t (c)')", "write '/"),
+    "a database": ("import sqlite3; sqlite3.connect(folder + '/db').execute('pragma user_version = 1')", "write '/"),
     "a swallowed refusal": ("try: text = open(file).read()\nexcept OSError: text = None\ntext.upper()", "open '/"),
     "an error of its own": (
         "import socket\ntry: up = socket.gethostbyname('localhost')\nexcept OSError: up = None\nassert up",

@@ -20,7 +20,7 @@ def submit(settings, payload, tenant, **options):
         raise RedisFullError("This tenant's share is full.")
     return real(settings, payload, tenant, **options)
 
-patch(jobs, "submit", submit)
+patch(producing, "submit", submit)
 """
 
 

@@ -21,6 +21,8 @@ _NAMES = (
     r": (\S+) (?:holds|is|may be) ",
     r"([\w-]+)(?:\(\)| --json)?: ",
 )
+# Options that these commands hid. The manual shows the same spellings, but for other commands.
+_HIDDEN = r"flow-assembler (check: (takes )?--tenant|jobs: (takes )?--all-tenants) "
 
 
 def names_in(fact):
@@ -53,7 +55,7 @@ def broken_promises(released, today, manual, breaks):
 
     def is_promised(fact):
         is_documented = fact.startswith("raw ") or all(shows(manual, name) for name in names_in(fact))
-        return is_documented and not shows(breaks, names_in(fact)[-1])
+        return is_documented and not re.match(_HIDDEN, fact) and not shows(breaks, names_in(fact)[-1])
 
     subjects = {fact.partition(": ")[0] for fact in released}
     lost = [fact for fact in released - today if ": requires " not in fact and not fact.startswith("import: ")]

@@ -6,7 +6,8 @@ import pytest
 
 from flow_assembler import AsyncClient, RequestLostError
 from flow_assembler.store import removal, status
-from flow_assembler.store.events import dead_letters, streams
+from flow_assembler.store.events import abridging, dead_letters, streams
+from flow_assembler.store.redis.connections import Connection
 from tests.harness.commands import call, lines
 from tests.harness.processes import eventually
 
@@ -163,3 +164,9 @@ def test_the_commands_show_pick_and_discard_dead_letters(stage):
     assert [each.group for each in letters(stage)] == ["g"]
     stage.connection.run(removal.drop_consumer_group(stage.settings, "g"))
     assert letters(stage) == []
+
+
+def test_an_outage_does_not_lose_an_abridged_event_that_has_been_read(stage, tmp_path):
+    event = stage.ended().model_copy(update={"diagnostics_omitted": 5})
+    down = stage.settings.model_copy(update={"redis_url": f"unix://{tmp_path}/none"})
+    assert Connection(down, patience=0).run(abridging.complete(down, event)) == event

@@ -106,13 +106,13 @@ def test_a_fork_has_a_pool_of_its_own(stage):
     eventually(lambda: not blocked(stage))
     with ThreadPoolExecutor(2) as threads:
         waiters = [threads.submit(client.wait, job, 60) for _ in range(2)]
-        eventually(lambda: blocked(stage) == 1)
+        eventually(lambda: blocked(stage) == 2)  # All that may block.
         if not (child := os.fork()):
             try:
                 os._exit(client.wait(job, 60).job_id != job)
             finally:
                 os._exit(2)
-        eventually(lambda: blocked(stage) == 2)
+        eventually(lambda: blocked(stage) == 3)
         event = stage.end()
         assert [waiter.result() for waiter in waiters] == [event, event]
     assert os.waitpid(child, 0)[1] == 0

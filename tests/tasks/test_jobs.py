@@ -153,7 +153,7 @@ def test_each_child_has_the_preloaded_modules_and_is_replaced_when_old(server, s
 
 
 def test_the_next_child_inherits_the_imports_of_a_source_that_came_twice(server, start_worker):
-    start_worker(whole=True, concurrency=1)
+    start_worker(whole=True, concurrency=1, sandbox="off")  # In the sandbox only installed source is shared.
     client, module = server.client(), "lfx.base.textsplitters.model"
     looking = running(f"import sys; assert {module!r} in sys.modules")
     assert codes(ended(client, chain(1, code=looking), "a")) == ["component-error"]

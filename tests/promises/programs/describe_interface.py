@@ -165,6 +165,11 @@ def moved_freely(name, is_it):
     return next(vars(module)[name] for module in modules if is_it(vars(module).get(name)))
 
 
+def choices_of(annotation):
+    is_literal = typing.get_origin(annotation) is typing.Literal
+    return typing.get_args(annotation) if is_literal else getattr(annotation, "__members__", ())
+
+
 def command_line(name, command):
     yield f"{name}: is a command"
     arguments = [each for each in command.params if each.param_type_name == "argument"]
@@ -173,10 +178,7 @@ def command_line(name, command):
         count = "no value" if getattr(each, "is_flag", False) else "many values" if each.nargs < 0 else "a value"
         for spelling in spellings:
             yield f"{name}: takes {spelling} with {count}"
-            yield from (
-                f"{name}: {spelling} may be {choice}"
-                for choice in getattr(each.type_descriptor.annotation, "__members__", ())
-            )
+            yield from (f"{name}: {spelling} may be {choice}" for choice in choices_of(each.type_descriptor.annotation))
             yield f"{name}: " + (
                 f"requires {spelling}" if each.required else f"{spelling} is {each.default} unless given"
             )

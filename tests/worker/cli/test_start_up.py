@@ -49,7 +49,7 @@ def test_the_help_loads_typer_and_no_command():
 def test_a_command_that_reads_redis_loads_nothing_else(served, command, more):
     modules = imported_by(_COMMAND, command, redis_url=served.url)
     unneeded = {"lfx", "celery", "networkx", "httpx", "pathspec", "psutil"}
-    assert not libraries(modules) & unneeded
+    assert not libraries(modules - imported_by("import redis.asyncio")) & unneeded  # redis-py loads what it finds.
     parts = {name.split(".")[1] for name in modules if name.startswith("flow_assembler.")}
     assert parts == {"__main__", "version", "model", "settings", "store"} | more
 
