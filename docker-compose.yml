@@ -1,7 +1,7 @@
 # echo "REDIS_PASSWORD=$(openssl rand -hex 16)" > .env
 # docker compose up --build --scale worker=3
 #
-# Put any setting into .env. docs/deploying.md explains the rest.
+# Put any setting into .env. docs/operate/deploying.md explains the rest.
 name: flow-assembler
 
 x-build: &build

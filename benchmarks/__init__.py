@@ -1,1 +1,1 @@
-"""Measurements on real processes. docs/performance.md holds the figures."""
+"""Measurements on real processes. docs/explain/performance.md holds the figures."""

@@ -1,4 +1,4 @@
-"""Every setting. Each is read from `FLOW_ASSEMBLER_<NAME>`; the descriptions feed docs/settings.md."""
+"""Every setting. Each is read from `FLOW_ASSEMBLER_<NAME>`; the descriptions feed docs/reference/settings.md."""
 
 import difflib
 import logging

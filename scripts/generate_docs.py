@@ -19,11 +19,17 @@ _SECTIONS = {
     "concurrency": "Worker",
     "plugin_retry_seconds": "Langflow",
 }
+_KINDS = {
+    "error": "Errors that reject a flow",
+    "failed": "Errors that fail a job",
+    "warning": "Warnings",
+    "note": "Notes",
+}
 
 
 def generated():
     """What each file should hold."""
-    tables = {DOCS / "diagnostics.md": _codes(), DOCS / "settings.md": _settings()}
+    tables = {DOCS / "reference/diagnostics.md": _codes(), DOCS / "reference/settings.md": _settings()}
     pages = {path: path.read_text().partition(MARKER)[0] + MARKER + "\n".join(rows) for path, rows in tables.items()}
     pages[DOCS.parent / "deploy/compose-settings.yml"] = _compose_settings()
     return pages | {DOCS / "schemas" / f"{model.__name__.lower()}.json": _schema(model) for model in (Event, Graph)}
@@ -37,10 +43,11 @@ def _compose_settings():
 
 
 def _codes():
-    yield from ("", "| Code | Severity | Status | Meaning |", "|---|---|---|---|")
-    for name, code in CODES.items():
-        status = "failed" if code.no_verdict else "rejected" if code.severity == "error" else ""
-        yield f"| `{name}` | {code.severity} | {status} | {code.meaning} |"
+    for kind, heading in _KINDS.items():
+        yield from ("", f"## {heading}", "", "| Code | Meaning |", "|---|---|")
+        for name, code in CODES.items():
+            if kind == ("failed" if code.no_verdict else code.severity):
+                yield f"| `{name}` | {code.meaning} |"
     yield ""
 
 

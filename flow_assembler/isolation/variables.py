@@ -21,7 +21,7 @@ _PRIVATE_PHRASE = re.compile(r"FLOW_ASSEMBLER|MULTIPROC_DIR|CONN(ECTION)?_STR(IN
 _PRIVATE_VALUE = re.compile(r"(redis|valkey|sentinel|unix)[\w+]*://|://.*[@?]|\b(password|pwd)=|PRIVATE KEY-", re.I)
 _ORDINARY_NAME = re.compile(r"PWD|(\w+_)?(MAX|MIN|NUM)_(\w+_)?TOKENS")
 
-# All that passes into the sandbox unasked. docs/security.md lists the same.
+# All that passes into the sandbox unasked. docs/operate/security.md lists the same.
 SANDBOX_VARIABLES = (
     *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "TZDIR", "USER", "LOGNAME"),
     *("PYTHON*", "VIRTUAL_ENV", "CONDA_PREFIX", "LD_LIBRARY_PATH", "LD_PRELOAD", "MALLOC_*"),

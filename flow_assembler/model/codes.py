@@ -1,4 +1,4 @@
-"""The table of diagnostic codes. It feeds docs/diagnostics.md; a code never changes its meaning."""
+"""The table of diagnostic codes. It feeds docs/reference/diagnostics.md; a code never changes its meaning."""
 
 from typing import Literal, NamedTuple
 

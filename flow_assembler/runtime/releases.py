@@ -1,4 +1,4 @@
-"""All that differs between the supported releases of lfx. docs/releases.md describes it for users.
+"""All that differs between the supported releases of lfx. docs/operate/deploying.md describes it for users.
 
 Importing this module does not import lfx, so a process that only runs the pipeline can ask for the `Release`.
 """

@@ -13,7 +13,7 @@ from tests.harness import commands
 from tests.harness.processes import ROOT
 from tests.harness.servers import ended
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -54,18 +54,25 @@ def test_the_generated_parts_are_current():
 
 def test_each_setting_that_a_page_names_exists():
     named = {name for page in PAGES for name in re.findall(r"FLOW_ASSEMBLER_\w+", page.read_text())}
-    assert named == set(re.findall(r"^\| `(\w+)`", (DOCS / "settings.md").read_text(), re.MULTILINE))
+    assert named == set(re.findall(r"^\| `(\w+)`", (DOCS / "reference/settings.md").read_text(), re.MULTILINE))
 
 
 def test_each_metric_is_described(shared_worker):
     given = httpx.get(f"http://127.0.0.1:{shared_worker.port}/metrics", trust_env=False).text
     names = {name for name in re.findall(r"# TYPE flow_assembler_(\w+)", given) if not name.endswith("_created")}
     assert names
-    assert names <= set(re.findall(r"`(\w+)`", (DOCS / "monitoring.md").read_text()))
+    assert names <= set(re.findall(r"`(\w+)`", (DOCS / "operate/monitoring.md").read_text()))
+
+
+def test_each_page_that_the_source_names_exists():
+    files = [path for folder in ("flow_assembler", "tasks", "worker") for path in (ROOT / folder).rglob("*.py")]
+    named = {name for path in files for name in re.findall(r"docs/[\w/-]+\.md", path.read_text())}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_each_link_leads_somewhere():
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)

@@ -48,5 +48,5 @@ def test_the_sandbox_passes_only_its_list_and_what_the_setting_names():
 
 
 def test_the_manual_states_the_sandboxs_list():
-    table = (ROOT / "docs" / "security.md").read_text().partition("| For | Variables |")[2].partition("\n\n")[0]
+    table = (ROOT / "docs" / "operate/security.md").read_text().partition("| For | Variables |")[2].partition("\n\n")[0]
     assert set(re.findall(r"`(.+?)`", table)) == set(SANDBOX_VARIABLES)

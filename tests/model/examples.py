@@ -1,4 +1,4 @@
-"""For each code that `assemble` can give, a flow that gives it. docs/diagnostic-examples.md shows their messages."""
+"""For each code that `assemble` can give, a flow that gives it. messages.txt holds their messages."""
 
 from flow_assembler.assembly import assemble
 from tests.support.builder import CODE, edge, field, group, loop_back, node, output, running

@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from flow_assembler.flows.files import read_flows
@@ -13,7 +11,7 @@ from tests.support.samples import substituting
 from tests.support.shortcuts import built
 from tests.tasks.test_codes import CAUSES as WORKER_CAUSES
 
-PAGE = ROOT / "docs" / "diagnostic-examples.md"
+MESSAGES = (ROOT / "tests" / "model" / "messages.txt").read_text()
 UNREADABLE = {"unreadable-file": "absent.json"}
 PAIR = [node("a"), node("b")]
 # The note that says why the installed code runs comes with the warning about that code.
@@ -26,10 +24,6 @@ def test_every_code_has_a_test_that_emits_it():
     assert {*EXAMPLES, *UNREADABLE, *CLIENT_CAUSES, *WORKER_CAUSES, *CHILD_CAUSES} == set(CODES)
 
 
-def test_the_manual_shows_an_example_of_every_code():
-    assert sorted(re.findall(r"^\w+\[([\w-]+)\]: ", PAGE.read_text(), re.MULTILINE)) == sorted(CODES)
-
-
 @pytest.mark.parametrize("code", [pytest.param(code, marks=MARKS.get(code, ())) for code in EXAMPLES])
 def test_a_code_is_emitted_alone_with_its_severity_and_a_hint(code):
     outcome = EXAMPLES[code]()
@@ -38,7 +32,7 @@ def test_a_code_is_emitted_alone_with_its_severity_and_a_hint(code):
     assert (found.code, found.severity) == (code, CODES[code].severity)
     assert found.message.endswith(".")
     assert found.hint or found.severity == "note"
-    assert f"{found.severity}[{code}]: {found.message}" in " ".join(PAGE.read_text().split())
+    assert f"{found.severity}[{code}]: {found.message}" in MESSAGES
     status = "failed" if CODES[code].no_verdict else "rejected" if found.severity == "error" else "assembled"
     assert (outcome.status, outcome.graph is not None) == (status, status == "assembled")
 

@@ -24,7 +24,7 @@ TAGGED = f"{{{PREFIX}}}"
 
 def limited_user(server):
     """The URL of the user that the manual's line makes."""
-    (line,) = re.findall(r"^ACL SETUSER .*", (DOCS / "redis.md").read_text(), re.MULTILINE)
+    (line,) = re.findall(r"^ACL SETUSER .*", (DOCS / "operate/redis.md").read_text(), re.MULTILINE)
     server.redis.execute_command(*line.split())
     return server.url.replace("//", "//flow-assembler:PASSWORD@")
 
@@ -152,11 +152,11 @@ def test_one_shard_in_cluster_mode_can_do_everything(tmp_path, shared_fork_serve
         # A service's one name may lead to any node.
         use_everything(primary, url, tmp_path, shared_fork_server, TAGGED)
 
-        raw = next(block for block in blocks(DOCS / "producers.md", "python") if "submit-script" in block)
+        raw = next(block for block in blocks(DOCS / "reference/protocol.md", "python") if "submit-script" in block)
         raw = raw.replace(f'f"{PREFIX}', f'f"{{{TAGGED}}}').replace(f'"{PREFIX}', f'"{TAGGED}')
-        flow = f"flow = {(FLOWS / 'greeting.json').read_bytes()!r}\n"
+        raw = raw.replace("examples/flows", str(FLOWS))
         with LightWorker(tmp_path, primary.url, shared_fork_server, prefix=TAGGED):
-            assert commands.run("-c", flow + raw, program=BIN / "python", redis_url=primary.url).returncode == 0
+            assert commands.run("-c", raw, program=BIN / "python", redis_url=primary.url).returncode == 0
             ended(primary.client(prefix=TAGGED), chain(), notify=("task", "queue", f"{TAGGED}-scheduler:"))
         assert primary.redis.llen(f"{TAGGED}-scheduler:queue") == 1
 

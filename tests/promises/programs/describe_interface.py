@@ -142,7 +142,7 @@ def settings(cls):
 
 def imports_shown():
     """What the manual and the examples import. These are checked by importing, so a new manual drops none."""
-    pages = [Path("README.md"), *Path("docs").glob("*.md")]
+    pages = [Path("README.md"), *Path("docs").rglob("*.md")]
     blocks = [block for page in pages for block in re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S)]
     for source in (*blocks, *(path.read_text() for path in Path("examples").glob("*.py"))):
         for node in ast.walk(ast.parse(source)):
