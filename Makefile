@@ -16,7 +16,7 @@ pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-
 # uv compiles nothing, so Python has to keep what it compiles. Otherwise each process would compile lfx anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-valkey test-quick test-long test-releases test-image lint bench chaos soak docs constraints redis browser test-programs
+.PHONY: run test test-valkey test-quick test-long test-releases test-image lint bench bench-full chaos soak docs constraints redis browser test-programs
 
 run: $(VENV)/.installed redis
 	$(BIN)/flow-assembler assemble examples/flows/greeting.json examples/flows/group.json examples/flows/loop.json
@@ -58,6 +58,11 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.compiled redis
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# For the parts that run old starter flows: the full Langflow, in a network namespace that has only loopback.
+bench-full: $(VENV)-full/.installed redis
+	$(BIN)/python -m benchmarks.releases
+	unshare --net --map-root-user sh -c 'ip link set lo up && $(VENV)-full/bin/python -m benchmarks $(or $(ARGS),verdicts)'
 
 # `make chaos ARGS=failover` runs that mode alone.
 chaos: $(VENV)/.compiled redis
@@ -109,6 +114,11 @@ $(VENV)/.lfx-compiled: $(VENV)/.installed-dev
 # So that no measurement includes compiling. Some packages ship files that are not meant to compile.
 $(VENV)/.compiled: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -qq -j0 $(VENV)/lib || true
+	@touch $@
+
+$(VENV)-full/.installed: pyproject.toml constraints.txt | $(VENV)/.installed-dev
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --editable '.[dev]' "$$(sed -n 's/^lfx==/langflow==/p' constraints.txt)"
 	@touch $@
 
 .PRECIOUS: $(VENV)-%/.installed

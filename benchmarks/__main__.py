@@ -22,6 +22,7 @@ from benchmarks import (
     sandbox,
     spreading,
     starting,
+    verdicts,
 )
 from benchmarks.chart import bar_chart
 from benchmarks.measuring import Report
@@ -39,12 +40,12 @@ USUAL = [
 ]
 USUAL += [starting.cold, starting.tenants, starting.command, inventory.inventory, checking.checking]
 USUAL += [langflow.langflow, reconciling.reconciling, sandbox.sandbox]
-PARTS = {part.__name__: part for part in (*USUAL, chaos.chaos, failover.failover, growth.soak)}
+PARTS = {part.__name__: part for part in (*USUAL, chaos.chaos, failover.failover, growth.soak, verdicts.verdicts)}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but the last three")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default those up to sandbox")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed-ups into this file")
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():

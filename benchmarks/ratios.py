@@ -27,7 +27,12 @@ def starters(report):
             assert assemble(payload).status == "assembled"
 
         def through_queue(payload):
+            event = servers.assemble(payload, reason="run")
+            assert not (event.cached or event.reused or event.dry_run)
+
+        def save(payload):
             event = servers.assemble(payload)
+            assert event.dry_run
             assert not (event.cached or event.reused)
 
         def hit(payload):
@@ -46,13 +51,15 @@ def starters(report):
             {
                 "in process": (renewed, in_process),
                 "queue": (renewed, through_queue),
+                "save": (renewed, save),
                 "hit": (bytes, hit),
                 "restore": (flow_hash, get_and_restore),
                 "warm copy": (cache(partial(lfx_assembles, instantiate_components=False)), warm_copy),
             },
         )
     report.speedup("`assemble` in process, all values new", *times["in process"], 8.5)
-    report.speedup("`submit` to `wait`, all values new", *times["queue"], 6)
+    report.speedup("A run request, `submit` to `wait`, all values new", *times["queue"], 6)
+    report.speedup("A save, with its dry run", *times["save"], 1)
     report.speedup("`Client.assemble` on a hit", *times["hit"], 60)
     report.speedup("`get` and `restore`", *times["restore"], 8.5)
     ratio, copy_time, _ = times["warm copy"]

@@ -8,7 +8,7 @@ from flow_assembler.catalog.components import load_policy
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
 from flow_assembler.flows.reading import Flow
 from flow_assembler.inspections import inspect
-from flow_assembler.inspections.dry_run import new_faults
+from flow_assembler.inspections.dry_run import new_faults, summary
 from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.inspections.outdated import is_outdated
 from flow_assembler.inspections.usage import usage_of
@@ -101,8 +101,8 @@ def assemble_canonical(
     watch.lap("inspect")
     dry_run = None
     if graph and dry_runner and not has_errors(report) and (log := dry_runner(graph)):
-        _report_drafts(inspected, new_faults(log, graph, report), graph, report)
-        dry_run = log.summary([vertex.id for vertex in graph.vertices])
+        _report_drafts(inspected, new_faults(inspected, log), graph, report)
+        dry_run = summary(inspected, log)
         watch.lap("dry_run")
     return Outcome.from_diagnostics(report, flow.hash, graph, uses).model_copy(update={"dry_run": dry_run})
 
@@ -142,7 +142,9 @@ def _report_drafts(
             cause, hint = hide(draft.cause, draft.hint, vertex.source.text if vertex.source else "")
             cause = shorten(cause, _LONGEST_CAUSE).rstrip(".")
             if draft.code in _MENDED_BY_UPDATE and flow.is_stock(vertex) and is_outdated(flow, vertex):
-                hint = _UPDATE if draft.code == "component-error" else f"{_UPDATE} If it still fails: {hint}"
-            stops_run = draft.fails_vertex and flow.schedule.always_builds(vertex)
+                hint = f"{_UPDATE} If it still fails: {hint}" if hint and hint.startswith("Install") else _UPDATE
+            # A dry run has seen for itself whether a Loop has items.
+            is_reached = flow.schedule.is_due if draft.code == "dry-run-failed" else flow.schedule.always_builds
+            stops_run = draft.fails_vertex and is_reached(vertex)
             where = {"vertex_id": vertex_id, "field": draft.field, "line": draft.line, "stops_run": stops_run}
             report.add(draft.code, f"{vertex.node.label} {cause}.", hint, may_pass=draft.may_pass, **where)

@@ -52,6 +52,13 @@ def lfx_default_imports() -> frozenset[str]:
     return names
 
 
+def moved_package(bundle: str) -> str:
+    """What lfx keeps in the place of components that have moved to this bundle. It names the package to install."""
+    (folder,) = _package_folders("lfx")
+    paths = (path for path in folder.glob("components/*/__init__.py") if path.parent.name.lower() == bundle)
+    return "".join(path.read_text(encoding="utf-8") for path in paths)
+
+
 def bundle_files() -> list[Path]:
     packages = {point.module for group in _BUNDLE_GROUPS for point in entry_points(group=group)}
     return list(_python_files([folder for package in sorted(packages) for folder in _package_folders(package)]))

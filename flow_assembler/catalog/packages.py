@@ -1,10 +1,13 @@
 """Which package supplies a module or a model provider, and whether it is installed. Nothing here imports one."""
 
+import re
 import sys
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from importlib import metadata
 from importlib.util import find_spec
+
+from flow_assembler.catalog import installation
 
 # Where the name to install is not the name to import.
 _DISTRIBUTIONS = {
@@ -34,6 +37,14 @@ _DISTRIBUTIONS = {
 # Many packages share these, and each is named for its path below.
 _NAMESPACES = frozenset({"azure", "azure.ai", "azure.search", "azure.storage", "google", "google.cloud"})
 
+# Bundles that Langflow's own package lists, and of which lfx keeps no trace.
+_OWN_DISTRIBUTION = frozenset(
+    {
+        *("arxiv", "confluent", "docling", "duckduckgo", "empiriolabs", "firecrawl", "ibm", "microsoft", "nextplaid"),
+        *("oracle", "paddle", "serpingapi", "serply", "slack", "valkey", "vllm"),
+    }
+)
+
 # The module that lfx imports, when a component runs, for the provider of the model that is chosen in it.
 _LANGUAGE_MODULES = {
     "Anthropic": "langchain_anthropic",
@@ -52,6 +63,15 @@ _EMBEDDING_MODULES = _LANGUAGE_MODULES | {"Azure AI Foundry": "langchain_openai"
 
 def provider_module(provider: str, *, embeds: bool) -> str | None:
     return (_EMBEDDING_MODULES if embeds else _LANGUAGE_MODULES).get(provider)
+
+
+@lru_cache(maxsize=256)
+def bundle_distribution(bundle: str) -> str | None:
+    """None unless it is known, since a guess could name a stranger's package."""
+    if bundle in _OWN_DISTRIBUTION:
+        return f"lfx-{bundle}"
+    named = re.search(r"pip install\s+(lfx-[a-z-]+)", installation.moved_package(bundle))
+    return named[1] if named else None
 
 
 def is_namespace(module: str) -> bool:

@@ -7,6 +7,7 @@ from flow_assembler.flows.canonical import canonicalize
 from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.outcomes import Outcome
+from flow_assembler.store import status
 from flow_assembler.store.cache import entries
 from flow_assembler.store.keys import Tenant
 from flow_assembler.store.redis.connections import Connection
@@ -36,6 +37,9 @@ def hash_of(file: FlowFile, connection: Connection) -> str | None:
 
 
 def look_up(flow_hash: str | None, tenant: Tenant, connection: Connection) -> Outcome | None:
-    """A hit renews the entry's TTL. One that still lacks its dry run does not count."""
+    """A hit renews the entry's TTL. One that lacks its dry run does not count, if a worker can make that."""
     hit = connection.run(entries.read_outcome(connection.settings, tenant, flow_hash)) if flow_hash else None
-    return None if hit and hit.lacks_dry_run else hit
+    if hit and hit.lacks_dry_run:
+        workers = connection.run(status.read_activity(connection.settings)).workers
+        return None if any(each.makes_dry_runs for each in workers) else hit
+    return hit

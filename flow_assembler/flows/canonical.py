@@ -85,7 +85,8 @@ class _Stripper:
         for part in (data, component, template):
             if isinstance(part, dict):
                 for key in [key for key in part if key.startswith("_frontend_node_") or key == "is_refresh"]:
-                    del part[key]
+                    if not (inner and part is template) or isinstance(part[key], dict):  # There lfx fails on a flag.
+                        del part[key]
         if isinstance(template, dict):
             _settle_values(template)
         return _without(node, _NODE_CANVAS)

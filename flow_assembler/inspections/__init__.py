@@ -6,11 +6,13 @@ component are in `runtime/construction/inspections`.
 """
 
 from flow_assembler.inspections import (
+    answers,
     base_class,
     choices,
     class_taken,
     cycles,
     file_paths,
+    frozen,
     legacy,
     loops,
     misread_values,
@@ -19,6 +21,7 @@ from flow_assembler.inspections import (
     prompts,
     replaced_code,
     skipped_statements,
+    unchosen,
     undefined_names,
 )
 from flow_assembler.inspections.inspected import InspectedFlow
@@ -31,9 +34,12 @@ _INSPECTIONS = (
     undefined_names.inspect,
     misread_values.inspect,
     choices.inspect,
+    unchosen.inspect,
     file_paths.inspect,
     cycles.inspect,
     loops.inspect,
+    answers.inspect,
+    frozen.inspect,
     packages.inspect,
     replaced_code.inspect,
     outdated.inspect,

@@ -1,15 +1,17 @@
 """How a saved node differs from the installed component of its type, by the rules of `lfx upgrade`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from flow_assembler.model.diagnostics import listing, quote
 from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.nodes import TOOL_OUTPUT, Node
 
+_NEW_NAMES = {"Data": "JSON", "DataFrame": "Table"}
+
 
 class Change(NamedTuple):
-    kind: Literal["output", "input new", "input narrowed"]
+    kind: Literal["output", "input new", "input narrowed", "edge"]
     name: str
     text: str  # Goes on from "the installed component".
 
@@ -23,6 +25,22 @@ def breaking_changes(node: Node, installed: Json) -> list[Change]:
     else:
         of_outputs = []
     return [*of_outputs, *_input_changes(node, fields)]
+
+
+def dropped_edges(node: Node, installed: Json, linked: Iterable[str]) -> list[Change]:
+    """`lfx upgrade` sees no harm here. But the editor keeps an edge only if its input stays just as it was."""
+    template = installed["template"]
+    has_own_fields = any(isinstance(field, dict) and field.get("type") == "prompt" for field in template.values())
+    return [
+        Change("edge", name, f"would lose the edge into its input {quote(name)}")
+        for name in linked
+        if name in node.fields and (name in template or not has_own_fields)
+        if _handle(node.fields[name]) != _handle(template.get(name, {}))
+    ]
+
+
+def _handle(field: Json) -> object:
+    return field.get("type"), {_NEW_NAMES.get(name, name) for name in field.get("input_types") or ()}
 
 
 def _output_changes(node: Node, outputs: list[Json]) -> Iterator[Change]:

@@ -1,4 +1,4 @@
-"""A shipped component that fails unless a flow or a file is chosen, though it marks no field as required."""
+"""A shipped component that needs a flow, a file or the like to be chosen, though it marks no field as required."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from flow_assembler.pipeline.vertices import VertexDraft
 class _Choice(NamedTuple):
     thing: str
     fields: tuple[str, ...]  # Any of them will do. The editor asks for the first.
+    fails: bool = True  # Or else it runs, and does nothing.
 
 
 _CHOICES = {
@@ -18,6 +19,11 @@ _CHOICES = {
     "File": _Choice("file", ("path", "file_path", "file_path_str")),
     "CSVtoData": _Choice("file", ("csv_file", "csv_path", "csv_string")),
     "JSONtoData": _Choice("file", ("json_file", "json_path", "json_string")),
+    "MCPTools": _Choice("server", ("mcp_server",), fails=False),
+    "Operations": _Choice("operation", ("operation",), fails=False),
+    "TextOperations": _Choice("operation", ("operation",), fails=False),
+    "DataOperations": _Choice("operation", ("operations",), fails=False),
+    "DataFrameOperations": _Choice("operation", ("operation",), fails=False),
 }
 
 
@@ -30,21 +36,19 @@ def inspect(flow: InspectedFlow) -> None:
                 "required-input-missing",
                 vertex,
                 f"has no {choice.thing} chosen in its field {vertex.node.field_label(name)}",
-                f"Choose a {choice.thing} in the editor, unless each run supplies it.",
+                f"Choose the {choice.thing} in the editor, unless each run supplies it.",
                 field=name,
                 # A flow is looked up even to offer it as a tool.
-                stops_run=schedule.always_builds(vertex) and not flow.value(vertex, "silent_errors"),
+                stops_run=choice.fails and schedule.always_builds(vertex) and not flow.value(vertex, "silent_errors"),
             )
 
 
 def _is_missing(flow: InspectedFlow, vertex: VertexDraft, choice: _Choice) -> bool:
-    fields = vertex.node.fields
-    first = fields.get(choice.fields[0], {})
+    first = vertex.node.fields.get(choice.fields[0], {})
     # The field is hidden while files come from a cloud, and step 5 reports one that is required.
     if not first.get("show") or first.get("required") or (choice.thing == "file" and vertex.node.is_tool):
         return False
     match flow.value(vertex, "storage_location"):
         case [{"name": location}] if location != "Local":
             return False
-    is_filled = any(fields.get(name, {}).get(key) for name in choice.fields for key in ("value", "file_path"))
-    return not (is_filled or any(flow.is_linked(vertex, name) for name in choice.fields))
+    return not any(flow.is_filled(vertex, name) for name in choice.fields)

@@ -29,7 +29,7 @@ class InspectedFlow:
         self.constructions, self.settings, self.release = constructions, settings, release
         self.catalog: InstalledCatalog = load_catalog(settings)
         self.may_have_cycle = structure.graph is None or bool(structure.graph.cycle_vertices)
-        self._report: Report = structure.report
+        self.diagnostics: Report = structure.report
         sources = {vertex.source for vertex in self.vertices.values() if vertex.source}
         self.sources = {source.sha256: read_source(source, self.catalog) for source in sources}
 
@@ -52,6 +52,10 @@ class InspectedFlow:
         """Also if the edge is at fault, or if a lost edge may have led here."""
         return name in self.edges.incoming.get(vertex.node.id, ()) or vertex.node.id in self.edges.unsure
 
+    def is_filled(self, vertex: VertexDraft, name: str) -> bool:
+        field = vertex.node.fields.get(name, {})
+        return bool(field.get("value") or field.get("file_path") or (field and self.is_linked(vertex, name)))
+
     def is_stock(self, vertex: VertexDraft) -> bool:
         """Its code is lfx's own, of this release or another."""
         if vertex.source is None:
@@ -71,4 +75,4 @@ class InspectedFlow:
 
     def report(self, code: str, vertex: VertexDraft, cause: str, hint: str | None = None, **where: Any) -> None:
         """`cause` goes on from the component's name, as in "has no ...". It must not quote a secret."""
-        self._report.add(code, f"{vertex.node.label} {cause}.", hint, vertex_id=vertex.node.id, **where)
+        self.diagnostics.add(code, f"{vertex.node.label} {cause}.", hint, vertex_id=vertex.node.id, **where)

@@ -10,6 +10,7 @@ from flow_assembler.pipeline.vertices import VertexDraft
 
 # lfx starts from the first input whose id holds one of these, and leaves out what is not connected to it.
 _ENTRIES = ("webhook", "chat")
+_LOOPS = ("LoopComponent", "Loop")
 
 
 class Schedule:
@@ -20,13 +21,18 @@ class Schedule:
         self.predecessors: Adjacency = {vertex_id: [] for vertex_id in vertices}
         self._successors: Adjacency = {vertex_id: [] for vertex_id in vertices}
         self.used_outputs: dict[str, set[str | None]] = defaultdict(set)
-        for edge, _ in edges.typed:
+        self._edges = [edge for edge, _ in edges.typed]
+        for edge in self._edges:
             self.predecessors[edge.target["id"]].append(edge.source["id"])
             self._successors[edge.source["id"]].append(edge.target["id"])
             self.used_outputs[edge.source["id"]].add(edge.source.get("name"))
 
     def always_builds(self, vertex: VertexDraft) -> bool:
         """Every run hands the component its parameters."""
+        return self.is_due(vertex) and vertex.node.id not in self._in_loops
+
+    def is_due(self, vertex: VertexDraft) -> bool:
+        """The same, unless a Loop that it is in has no item."""
         node = vertex.node
         is_idle_tool = node.is_tool and not self._successors[node.id]
         return node.id in self._always_reached and not (node.frozen or is_idle_tool)
@@ -46,6 +52,22 @@ class Schedule:
         """No run leaves it out on purpose, though a cycle may hold it up."""
         return vertex.node.id in self._in_every_run and vertex.node.id not in self.behind_earlier_branch
 
+    def is_last(self, vertex: VertexDraft) -> bool:
+        return not self._successors[vertex.node.id]
+
+    def following(self, vertex_ids: Iterable[str]) -> set[str]:
+        """With these themselves."""
+        return _closure(vertex_ids, self._successors)
+
+    @cached_property
+    def start(self) -> str | None:
+        """Where `/run` starts. None if it runs every vertex."""
+        return next(iter(self._entries), None)
+
+    @cached_property
+    def in_run(self) -> set[str]:
+        return self._joined_to(self.start) if self.start else set(self._vertices)
+
     @cached_property
     def cycles(self) -> dict[str, str]:
         """For each vertex on a cycle, the one that stands for that cycle."""
@@ -63,18 +85,42 @@ class Schedule:
         return _closure((target for unit in units for target in exits[unit]), self._successors)
 
     @cached_property
-    def _in_every_run(self) -> set[str]:
-        kept = set(self._vertices)
+    def _entries(self) -> list[str]:
         inputs = [vertex_id for vertex_id, vertex in self._vertices.items() if vertex.is_input]
-        for word in _ENTRIES:
-            if entry := next((vertex_id for vertex_id in inputs if word in vertex_id.lower()), None):
-                kept &= _closure(_closure([entry], self._successors), self.predecessors)
-        return kept
+        found = (next((vertex_id for vertex_id in inputs if word in vertex_id.lower()), None) for word in _ENTRIES)
+        return list(filter(None, found))
+
+    @cached_property
+    def _in_every_run(self) -> set[str]:
+        return set(self._vertices).intersection(*map(self._joined_to, self._entries))
+
+    def _joined_to(self, entry: str) -> set[str]:
+        return _closure(self.following([entry]), self.predecessors)
 
     @cached_property
     def _always_reached(self) -> set[str]:
-        behind_branches = [target for branch in self._branching for target in self._successors[branch]]
-        return self._in_every_run - _closure([*behind_branches, *self.cycles], self._successors)
+        branches = [each for each in self._branching if not self._is_loop(each)]
+        on_cycle = cycle_leaders(self._forward) if self.cycles else ()
+        in_doubt = [*on_cycle, *(target for branch in branches for target in self._forward[branch])]
+        return self._in_every_run - _closure(in_doubt, self._forward)
+
+    @cached_property
+    def _in_loops(self) -> set[str]:
+        entering = [each for each in self._edges if each.source.get("name") != "done"]
+        return _closure((each.target["id"] for each in entering if self._is_loop(each.source["id"])), self._forward)
+
+    @cached_property
+    def _forward(self) -> Adjacency:
+        """The successors, without the edges that lead back to a Loop."""
+        forward: Adjacency = {vertex_id: [] for vertex_id in self._vertices}
+        for edge in self._edges:
+            if not (edge.is_loop_back and self._is_loop(edge.target["id"])):
+                forward[edge.source["id"]].append(edge.target["id"])
+        return forward
+
+    def _is_loop(self, vertex_id: str) -> bool:
+        node = self._vertices[vertex_id].node
+        return node.is_loop and node.saved_type in _LOOPS
 
 
 def _closure(starts: Iterable[str], neighbours: Adjacency) -> set[str]:

@@ -32,7 +32,7 @@ class NotReached(Model):
 class DryRun(Model):
     vertices: int
     ran: int = Field(description="How many of the vertices ran to their end.")
-    not_reached: list[NotReached] = Field(description=f"The others, up to {MOST_NAMED}.")
+    not_reached: list[NotReached] = Field(description=f"The others, up to {MOST_NAMED}; in a long event, ten.")
 
     @property
     def is_whole(self) -> bool:
@@ -47,9 +47,3 @@ class DryRunLog(Model):
     not_reached: dict[str, Why]
     faults: dict[str, list[DiagnosticDraft]] = Field(default_factory=dict)
     modules: list[str] = Field(default_factory=list)  # Those that the run had to import.
-
-    def summary(self, vertex_ids: list[str]) -> DryRun:
-        left = [
-            NotReached(vertex_id=each, why=self.not_reached[each]) for each in vertex_ids if each in self.not_reached
-        ]
-        return DryRun(vertices=len(vertex_ids), ran=len(vertex_ids) - len(left), not_reached=left[:MOST_NAMED])

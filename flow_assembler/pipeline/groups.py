@@ -4,11 +4,13 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from flow_assembler.model.diagnostics import Report, quote
+from flow_assembler.model.diagnostics import Report
 from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.handles import FlatEdge, read_edge, report_malformed
 from flow_assembler.pipeline.nodes import Node, node_id, read_node
 from flow_assembler.pipeline.proxies import Group, pass_values_down, route_into, route_out_of
+
+_OWN_ID = "Give each its own id in the flow's JSON, or delete the copy there."
 
 
 @dataclass
@@ -63,16 +65,18 @@ def _collect_nodes(flow: Json, flat: FlatFlow, report: Report) -> list[list[Any]
                 flat.groups[node.id] = Group(node, position - 1)
                 pending.append((node.component["flow"]["data"], flat.groups[node.id], depth + 1))
             else:
-                flat.nodes.setdefault(node.id, node)
+                flat.nodes[node.id] = node  # As in lfx, the last one with an id stands.
         if group:
             pass_values_down(group, report)
 
     for repeated, count in ids.items():
-        if count > 1:
+        if count > 1 and repeated in flat.groups:  # It could be its own member.
             flat.broken.add(repeated)
-            subject = flat.nodes[repeated].label if repeated in flat.nodes else quote(repeated)
-            message = f"{count} nodes have the id of {subject}."
-            report.add("duplicate-node-id", message, "Give each its own id, or delete the copy.", vertex_id=repeated)
+            message = f"Group {flat.groups[repeated].node.label} has the id of another node."
+            report.add("malformed-node", message, _OWN_ID, vertex_id=repeated)
+        elif count > 1 and repeated not in flat.broken:
+            message = f"{count} nodes have the id of {flat.nodes[repeated].label}. Langflow runs only the last of them."
+            report.add("duplicate-node-id", message, _OWN_ID, vertex_id=repeated)
     return levels
 
 

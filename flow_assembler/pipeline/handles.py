@@ -97,7 +97,11 @@ def _report_repair(
     repairs = list(refused)
     if any(isinstance(saved, str) and saved != end for saved, end in zip(ids, (ends.source, ends.target), strict=True)):
         repairs.append("a handle's `id` disagrees with `source` and `target`, which decide")
-    verdict = "Langflow itself would refuse this edge" if refused else "Langflow loads it, but may see a false cycle"
+    verdict = (
+        "Langflow refuses this edge, and with it the flow"
+        if refused
+        else "Langflow loads it, but may see a false cycle"
+    )
     report.add(
         "edge-repaired",
         f"{describe_edge(ends, nodes)} was repaired: {'; '.join(repairs)}. {verdict}.",
@@ -105,6 +109,7 @@ def _report_repair(
         edge=ends,
         vertex_id=ends.target,
         field=edge.param,
+        stops_run=bool(refused),
     )
 
 

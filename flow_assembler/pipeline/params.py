@@ -21,6 +21,10 @@ _PARENT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\])")
 _STORAGE_KEY = re.compile(r"[^/\\]*|[^/\\]+/(?!.*\.\.)[^/\\\0]+", re.DOTALL)
 # Reading a Python literal takes hundreds of times its size. What a flow has beyond this is left to the child.
 _MOST_LITERAL_CHARACTERS = 1_000_000
+_JOIN = (
+    "Keep one edge. To join two branches, give each a Chat Output of its own, "
+    "or lead them into two fields of one component, such as two variables of a Prompt Template."
+)
 
 
 @dataclass(slots=True)
@@ -157,8 +161,8 @@ class _Binder:
         key = None
         if not saved.get("list"):
             if len(sources) > 1:
-                fault = f"holds one value, but has edges from {listing(sources)}; the last wins"
-                self._add("input-overfilled", name, fault, "Delete the edges that you do not mean.")
+                fault = f"holds one value, but has edges from {listing(sources)}. Which one Langflow takes is by chance"
+                self._add("input-overfilled", name, fault, _JOIN)
             sources = sources[-1:]
             if isinstance(value := saved.get("value"), dict) and len(value) == 1:
                 (key,) = value

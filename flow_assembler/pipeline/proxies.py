@@ -33,6 +33,7 @@ class Group:
 
 
 def pass_values_down(group: Group, report: Report) -> None:
+    refused = [f"the entry {quote(name)} is no field" for name in group.node.template if name not in group.node.fields]
     for saved in group.node.fields.values():
         member_id, name = _proxy(saved, "field")
         # Like lfx, pass over a value for a member that is gone: nothing needs it.
@@ -43,6 +44,8 @@ def pass_values_down(group: Group, report: Report) -> None:
             hint = f"{suggest(name, member.fields, 'fields')} {_REGROUP}"
             report.add("group-proxy-broken", message, hint, vertex_id=group.node.id, field=name)
             continue
+        if lacking := [key for key in ("show", "advanced") if key not in own]:
+            refused.append(f"field {quote(name)} of {member.label} has no `{lacking[0]}`")
         # Keeping a nested group's own proxy is what carries the value further down.
         kept = ("show", "advanced", "proxy")
         replaced = {key: value for key, value in saved.items() if key not in kept}
@@ -53,6 +56,9 @@ def pass_values_down(group: Group, report: Report) -> None:
         if is_secret(own) and not is_secret(replaced):
             replaced[REPLACES_SECRET] = True
         member.fields[name] = member.template[name] = replaced
+    if refused:
+        message = f"Langflow cannot load the template of group {group.node.label}: {refused[0]}."
+        report.add("group-repaired", message, _REGROUP, vertex_id=group.node.id, stops_run=True)
 
 
 def route_into(edge: FlatEdge, group: Group, nodes: Mapping[str, Node], report: Report) -> bool:

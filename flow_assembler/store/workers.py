@@ -22,6 +22,7 @@ class Worker(Model):
     concurrency: int
     is_ready: bool
     runs_custom_code_unconfined: bool = False
+    makes_dry_runs: bool = False
 
 
 def beat(settings: Settings, worker: Worker, since: str | None) -> Operation[str]:

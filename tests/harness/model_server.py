@@ -1,7 +1,8 @@
 """A stand-in for OpenAI's chat API, so that flows with a model run with no network.
 
 Its answers depend on the request alone. To `Hello` it says `You said: Hello`. To `call NAME {"a": 1}` it answers with a
-call of that tool, if the request offers it, and to the tool's result with `The tool said: ...`.
+call of that tool, if the request offers it, and to the tool's result with `The tool said: ...`. Asked for a
+schema, or forced to call a tool, it fills in each property.
 """
 
 import json
@@ -58,10 +59,32 @@ def _reply_to(request):
     if last["role"] == "tool":
         return {"content": f"The tool said: {text}"}
     call = re.fullmatch(r"call (\S+) (\{.*\})", text, re.DOTALL)
-    if call and call[1] in [tool["function"]["name"] for tool in request.get("tools", [])]:
-        function = {"name": call[1], "arguments": call[2]}
-        return {"content": None, "tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}
+    tools = {tool["function"]["name"]: tool["function"].get("parameters") for tool in request.get("tools", [])}
+    if call and call[1] in tools:
+        return _calling(call[1], call[2])
+    if (choice := request.get("tool_choice")) not in (None, "auto", "none"):
+        name = choice["function"]["name"] if isinstance(choice, dict) else next(iter(tools))
+        return _calling(name, json.dumps(_filled(tools[name], tools[name])))
+    if schema := request.get("response_format", {}).get("json_schema", {}).get("schema"):
+        return {"content": json.dumps(_filled(schema, schema))}
     return {"content": f"You said: {text}"}
+
+
+def _calling(name, arguments):
+    function = {"name": name, "arguments": arguments}
+    return {"content": None, "tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]}
+
+
+def _filled(schema, root):
+    if "$ref" in schema:
+        return _filled(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
+    if "anyOf" in schema:
+        return _filled(schema["anyOf"][0], root)
+    if schema.get("type") == "object":
+        return {name: _filled(part, root) for name, part in schema.get("properties", {}).items()}
+    if schema.get("type") == "array":
+        return [_filled(schema.get("items", {}), root)]
+    return {"integer": 3, "number": 2.5, "boolean": False}.get(schema.get("type"), "something")
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -52,10 +52,10 @@ class RedisServer(LocalProcess):
 
 
 class Worker(LocalProcess):
-    def __init__(self, folder, url, *, name="worker", command=(PROGRAM, "worker"), **settings):
+    def __init__(self, folder, url, *, name="worker", command=(PROGRAM, "worker"), variables=None, **settings):
         self.port = free_port()
         settings = {"redis_url": url, "http_port": self.port, "state_dir": folder, "precompile": False} | settings
-        super().__init__(command, folder, environment(**settings), name)
+        super().__init__(command, folder, environment(**settings) | (variables or {}), name)
 
     def ready(self):
         return '"worker_ready"' in self.logs_since_launch()

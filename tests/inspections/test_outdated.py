@@ -7,7 +7,7 @@ import pytest
 from lfx.upgrade.checker import build_registry_lookup, check_flow_compatibility
 
 from flow_assembler.assembly import assemble
-from tests.support.builder import CODE, codes, field, flow, group, node, output
+from tests.support.builder import CODE, codes, edge, field, flow, group, node, output
 from tests.support.installed import component_index, shipped_edge, shipped_node, starter_flows
 from tests.support.samples import outdated, part_of, substituting
 from tests.support.shortcuts import built, structure
@@ -78,7 +78,7 @@ def test_the_note_names_what_would_change():
 def test_the_note_on_edited_code_says_that_an_update_discards_it():
     saved = outdated("Input-1", "ChatInput")
     part_of(saved)["edited"] = True
-    assert "discards the edits" in structure([saved]).diagnostics[0].hint
+    assert "discards the edits" in structure([saved]).diagnostics[-1].hint
 
 
 def test_a_legacy_component_is_noted_with_its_successor():
@@ -110,3 +110,15 @@ def test_installed_code_that_replaces_saved_code_is_compared_with_the_node():
         ("replaced-code-misfits", "input_data"),
         ("stale-output", "parsed_text"),
     ]
+
+
+def test_a_component_of_a_bundle_that_is_not_installed_names_the_package():
+    (_, found) = structure([node("Search-1", type="DuckDuckGoSearchComponent")]).diagnostics
+    assert (found.code, "'lfx-duckduckgo'" in found.hint) == ("component-not-installed", True)
+
+
+def test_an_update_that_would_lose_an_edge_is_not_said_to_fit():
+    saved = outdated("Output-1", "ChatOutput")
+    part_of(saved)["template"]["input_value"] |= {"type": "str", "input_types": ["Message"]}
+    (found,) = structure([node("Up-1"), saved], [edge("Up-1", "Output-1", "input_value")]).diagnostics
+    assert (found.code, "would lose the edge" in found.message) == ("component-update-breaks", True)

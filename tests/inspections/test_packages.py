@@ -21,13 +21,13 @@ def model_of(provider, **values):
 
 def test_a_model_whose_providers_package_is_missing():
     assert find_spec("langchain_anthropic") is None, "This test needs a provider that is not installed."
-    (found,), ran = judged([model_of("Anthropic")], warns=["run-needs-package"], fails=True)
+    (_, found), ran = judged([model_of("Anthropic")], warns=["no-answer", "run-needs-package"], fails=True)
     assert (found.field, "'langchain-anthropic'" in found.hint, "langchain-anthropic" in ran.error) == (
         "model",
         True,
         True,
     )
-    assert codes(structure([model_of("OpenAI")])) == []
+    assert codes(structure([model_of("OpenAI")])) == ["no-answer"]
 
 
 def test_a_model_that_a_link_replaces_needs_no_package():

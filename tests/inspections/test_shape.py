@@ -115,10 +115,9 @@ def test_a_fault_behind_a_branch_leaves_the_flow_runnable():
 def test_a_fault_in_a_part_that_the_chat_input_does_not_reach_leaves_the_flow_runnable():
     nodes = [shipped_node("ChatInput-1", "ChatInput", should_store_message=False), prompt("{place}"), node("End-1")]
     chat = edge("ChatInput-1", "End-1", out="message")
-    judged(nodes, [chat], warns=["prompt-variable-unbound"])
-    judged(
-        nodes, [chat, edge("Prompt-1", "End-1", "parts", out="prompt")], warns=["prompt-variable-unbound"], fails=True
-    )
+    warns = ["prompt-variable-unbound", "no-answer"]
+    judged(nodes, [chat], warns=warns)
+    judged(nodes, [chat, edge("Prompt-1", "End-1", "parts", out="prompt")], warns=warns, fails=True)
 
 
 IDS = ["ChatInput-0", "B-1", "C-2", "D-3"]

@@ -391,7 +391,7 @@ def test_the_settings_are_part_of_the_environment(monkeypatch):
 def test_with_no_sandbox_only_trusted_source_is_constructed(start_slot, outside, monkeypatch):
     monkeypatch.setattr("landlockpy.supported", lambda: False)
     custom = node("Mine-1", code=running(f"import os; os.remove({str(outside.file)!r})"))
-    outcome = start_slot().assemble(flow([shipped_node("In-1", "ChatInput"), custom]))
+    outcome = start_slot().assemble(flow([shipped_node("Out-1", "ChatOutput", input_value="Hi"), custom]))
     assert [(found.code, found.vertex_id) for found in outcome.diagnostics] == [("not-constructed", "Mine-1")]
     assert [bool(vertex.component) for vertex in outcome.graph.vertices] == [True, False]
     assert (outcome.runnable, outside.file.exists()) == (True, True)

@@ -30,7 +30,7 @@ def loop(*, data, closed):
 
 
 def with_renamed_output():
-    saved = outdated("Input-1", "ChatInput")
+    saved = outdated("Output-1", "ChatOutput", input_value="Hi")
     part_of(saved)["outputs"][0]["name"] = "reply"
     return built([saved])
 
@@ -40,6 +40,16 @@ def with_wider_input():
     part_of(saved)["template"]["input_value"]["input_types"].append("Tool")
     part_of(source)["outputs"][0]["types"] = ["Tool"]
     return built([source, saved], [shipped_edge(source, "message", saved, "input_value")], **OFF)
+
+
+def chat(*, joined=True, frozen=False):
+    start, end = shipped_node("ChatInput-1", "ChatInput"), shipped_node("ChatOutput-1", "ChatOutput", input_value="Hi")
+    part_of(end)["frozen"] = frozen
+    return built([start, end], [shipped_edge(start, "message", end, "input_value")] if joined else [])
+
+
+def with_flag_in_group():
+    return built([group("Group-1", PAIR[:1], fields={"flag": True})])
 
 
 EXAMPLES = {
@@ -54,9 +64,10 @@ EXAMPLES = {
         [group("Group-1", PAIR[1:]), PAIR[0]], [edge("Ask-1", "Group-1", proxy=("Gone-1", "text"))]
     ),
     "group-output-guessed": lambda: built([group("Group-1", PAIR), node("Show-1")], [edge("Group-1", "Show-1")]),
+    "group-repaired": with_flag_in_group,
     "component-migrated": lambda: built([node("Search-1", type="DuckDuckGoSearchComponent")]),
     "component-name-ambiguous": lambda: built([node("Split-1", type="SplitTextComponent")]),
-    "component-updated": lambda: built([outdated("Input-1", "ChatInput")], **OFF),
+    "component-updated": lambda: built([outdated("Output-1", "ChatOutput", input_value="Hi")], **OFF),
     "blocked-component": lambda: built(PAIR, blocked_components=["Ask"]),
     "custom-code-forbidden": lambda: built([node("Ask-1")], **OFF),
     "unknown-vertex": lambda: built(PAIR, [edge("Ask-1", "Gone-1")]),
@@ -72,6 +83,11 @@ EXAMPLES = {
     "unsafe-file-path": lambda: with_field("notes", field("", "file", file_path="../notes.txt")),
     "unusual-file-path": lambda: with_field("notes", field("", "file", file_path="docs/2025/notes.txt")),
     "required-input-missing": lambda: with_field("question", field(required=True)),
+    "model-not-chosen": lambda: with_field("model", field("", "model", required=True)),
+    "knowledge-base-not-chosen": lambda: built([shipped_node("Search-1", "KnowledgeBase")]),
+    "no-answer": lambda: chat(joined=False),
+    "frozen-behind-input": lambda: chat(frozen=True),
+    "component-not-installed": lambda: built([node("Gone-1", edited=False, lf_version="1.0.19")]),
     "missing-code": lambda: with_code(""),
     "missing-package": lambda: with_code("import acme_sdk\n" + CODE),
     "component-error": lambda: with_code("from langchain.pydantic_v1 import BaseModel\n" + CODE),
@@ -103,7 +119,7 @@ EXAMPLES = {
     "tool-metadata-stale": lambda: built([tool("join_words")]),
     "run-needs-package": lambda: with_code(coded("import acme_sdk\nreturn Message(text=acme_sdk.ask())")),
     "replaced-code-misfits": with_wider_input,
-    "component-outdated": lambda: built([outdated("Input-1", "ChatInput")]),
+    "component-outdated": lambda: built([outdated("Output-1", "ChatOutput", input_value="Hi")]),
     "component-update-breaks": with_renamed_output,
     "component-legacy": lambda: built([shipped_node("Join-1", "CombineText")]),
 }

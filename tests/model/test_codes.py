@@ -3,6 +3,7 @@ import pytest
 from flow_assembler.flows.files import read_flows
 from flow_assembler.model.codes import CODES
 from tests.client.test_codes import CAUSES as CLIENT_CAUSES
+from tests.dry_run.test_codes import CAUSES as DRY_RUN_CAUSES
 from tests.harness.processes import ROOT
 from tests.isolation.test_codes import CAUSES as CHILD_CAUSES
 from tests.model.examples import EXAMPLES
@@ -14,21 +15,25 @@ from tests.tasks.test_codes import CAUSES as WORKER_CAUSES
 MESSAGES = (ROOT / "tests" / "model" / "messages.txt").read_text()
 UNREADABLE = {"unreadable-file": "absent.json"}
 PAIR = [node("a"), node("b")]
-# The note that says why the installed code runs comes with the warning about that code.
-ACCOMPANIED = {"replaced-code-misfits": ["component-updated"]}
+# Notes that come with a code.
+ACCOMPANIED = {
+    "replaced-code-misfits": ["component-updated"],
+    "component-migrated": ["component-not-installed"],
+    "knowledge-base-not-chosen": ["component-legacy"],
+}
 MARKS = dict.fromkeys(["component-updated", "replaced-code-misfits"], substituting)
 
 
 def test_every_code_has_a_test_that_emits_it():
     """Each of these tables is the input of a test, which brings every entry about and looks for its code."""
-    assert {*EXAMPLES, *UNREADABLE, *CLIENT_CAUSES, *WORKER_CAUSES, *CHILD_CAUSES} == set(CODES)
+    assert {*EXAMPLES, *UNREADABLE, *CLIENT_CAUSES, *WORKER_CAUSES, *CHILD_CAUSES, *DRY_RUN_CAUSES} == set(CODES)
 
 
 @pytest.mark.parametrize("code", [pytest.param(code, marks=MARKS.get(code, ())) for code in EXAMPLES])
 def test_a_code_is_emitted_alone_with_its_severity_and_a_hint(code):
     outcome = EXAMPLES[code]()
-    *others, found = outcome.diagnostics
-    assert [each.code for each in others] == ACCOMPANIED.get(code, [])
+    (found,) = (each for each in outcome.diagnostics if each.code == code)
+    assert [each.code for each in outcome.diagnostics if each is not found] == ACCOMPANIED.get(code, [])
     assert (found.code, found.severity) == (code, CODES[code].severity)
     assert found.message.endswith(".")
     assert found.hint or found.severity == "note"

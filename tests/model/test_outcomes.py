@@ -32,7 +32,7 @@ def test_an_event_hands_its_name_and_runnable_to_its_outcome():
 
 def test_text_output_says_that_a_flow_cannot_run_and_why_first():
     assert [str(line) for line in verdict("a.json", Outcome.from_diagnostics([MAY_RUN, WILL_FAIL]))] == [
-        "assembled a.json, but cannot run  (2 warnings)",
+        "assembled a.json, but cannot run  (no dry run, 2 warnings)",
         "  warning[stale-output] stops the run: It will go wrong.",
         "  warning[stale-output]: It may go wrong.",
     ]

@@ -109,7 +109,8 @@ def test_handles_at_the_edges_top_level_are_repaired(write):
     saved |= {side: write(handle) for side, handle in saved.pop("data").items()}
     outcome = structure(PAIR, [saved])
     assert codes(outcome, "warning") == ["edge-repaired"]
-    assert "Langflow itself would refuse" in outcome.diagnostics[0].message
+    assert "Langflow refuses this edge" in outcome.diagnostics[0].message
+    assert not outcome.runnable
     assert outcome.graph == structure(PAIR, [edge("From-1", "To-1")]).graph
 
 

@@ -96,7 +96,7 @@ def test_any_node_that_holds_a_flow_is_a_group():
 def test_entries_of_a_groups_template_that_are_no_objects_are_skipped():
     fields = {"ready": True, "label": "x", "none": None, "t": proxied("In-1", "text", "given")}
     outcome = structure([group("Box-g", [node("In-1")], fields=fields)])
-    assert codes(outcome) == []
+    assert (codes(outcome), outcome.runnable) == (["group-repaired"], False)
     assert outcome.graph.vertex("In-1").params["text"].value == "given"
 
 
@@ -177,8 +177,8 @@ def test_a_loop_inside_a_group_is_a_cycle_and_so_are_the_edges_that_touch_it():
     assert [each.is_cycle for each in graph.edges] == [True] * 3
 
 
-@pytest.mark.parametrize("member", ["Box-g", "Other-1"])
-def test_an_id_may_not_repeat_across_levels(member):
+@pytest.mark.parametrize(("member", "code"), [("Box-g", "malformed-node"), ("Other-1", "duplicate-node-id")])
+def test_an_id_may_not_repeat_across_levels(member, code):
     nodes = [group("Box-g", [node(member)]), node("Other-1")]
     outcome = structure(nodes, [edge("Other-1", "Box-g", proxy=(member, "text"))])
-    assert codes(outcome) == ["duplicate-node-id"]
+    assert codes(outcome) == [code]

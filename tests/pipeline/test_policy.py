@@ -38,7 +38,7 @@ def marking(marker):
 def test_an_old_type_name_is_migrated(kind, place):
     old, new = migration(kind)
     outcome = structure([place(node("Old-1", type=old))])
-    assert codes(outcome) == codes(outcome, "note") == ["component-migrated"]
+    assert codes(outcome) == codes(outcome, "note") == ["component-migrated", "component-not-installed"]
     assert outcome.graph.vertex("Old-1").type == new
 
 
@@ -56,8 +56,8 @@ def test_the_block_list_holds_for_the_saved_name_and_the_migrated_one(saved, blo
     names = migration("bare_class_name")
     outcome = structure([buried(node("Old-1", type=names[saved])), node("Fine-1")], blocked_components=[names[blocked]])
     assert codes(outcome, "error") == ["blocked-component"]
-    assert outcome.diagnostics[-1].vertex_id == "Old-1"
-    assert "FLOW_ASSEMBLER_BLOCKED_COMPONENTS" in outcome.diagnostics[-1].hint
+    (found,) = (each for each in outcome.diagnostics if each.severity == "error")
+    assert (found.vertex_id, "FLOW_ASSEMBLER_BLOCKED_COMPONENTS" in found.hint) == ("Old-1", True)
 
 
 def test_a_blocked_components_code_is_blocked_under_any_type():

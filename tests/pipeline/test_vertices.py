@@ -67,9 +67,11 @@ def test_source_is_no_param_and_is_stored_once():
     assert graph.to_json().count(b"class Words") == 1
 
 
-def test_a_repeated_id_is_one_error():
-    outcome = structure([node("Twin-1"), node("Twin-1"), node("Twin-1"), node("End-1")], [edge("Twin-1", "End-1")])
-    assert (outcome.status, codes(outcome)) == ("rejected", ["duplicate-node-id"])
+def test_of_nodes_with_one_id_the_last_stands_as_in_lfx():
+    twins = [node("Twin-1", text) for text in ("first", "second", "last")]
+    outcome = structure([*twins, node("End-1")], [edge("Twin-1", "End-1")])
+    assert (outcome.runnable, codes(outcome)) == (True, ["duplicate-node-id"])
+    assert outcome.graph.vertex("Twin-1").params["text"].value == "last"
     assert outcome.diagnostics[0].vertex_id == "Twin-1"
 
 

@@ -3,6 +3,8 @@
 import textwrap
 from itertools import pairwise
 
+from flow_assembler.flows.reading import at
+
 CODE = """\
 from lfx.custom import Component
 from lfx.io import MessageTextInput, Output
@@ -69,7 +71,7 @@ def group(id, nodes, edges=(), *, fields=None, outputs=None, **extra):
         "display_name": "Group",
         "template": fields or {},
         "outputs": [output(name, proxy={"id": to[0], "name": to[1]}) for name, to in (outputs or {}).items()],
-        "flow": {"data": {"nodes": list(nodes), "edges": list(edges)}},
+        "flow": {"data": {"nodes": list(map(as_the_editor_saves, nodes)), "edges": list(edges)}},
     } | extra
     return {"id": id, "type": "genericNode", "data": {"id": id, "type": "GroupNode", "node": component}}
 
@@ -93,7 +95,7 @@ def codes(outcome, severity=None):
 
 def as_the_editor_saves(saved):
     """Gives a node's fields the keys without which lfx cannot put a group's value into them."""
-    for name, each in saved["data"]["node"]["template"].items():
+    for name, each in (at(saved, "data", "node", "template") or {}).items():
         if isinstance(each, dict):
             each |= {"name": name, "advanced": False} | each
     return saved

@@ -12,7 +12,7 @@ from celery.worker import state
 
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.environment import environment_id
-from flow_assembler.catalog.kernel import lack_of_sandbox
+from flow_assembler.catalog.kernel import lack_of_sandbox, protection_for
 from flow_assembler.isolation.fork_server import ForkServer
 from flow_assembler.model.errors import ChildUnavailableError, RedisRefusedError
 from flow_assembler.settings import Settings
@@ -45,6 +45,7 @@ class Services:
             concurrency=health.slots,
             is_ready=False,
             runs_custom_code_unconfined=settings.allow_custom_components and settings.sandbox == "off",
+            makes_dry_runs=protection_for(settings) == "sandbox",
         )
         connection = Connection(settings, patience=0)
         self._fork_server = ForkServer(settings)

@@ -4,6 +4,7 @@ import datetime
 import dis
 import re
 import sys
+import traceback
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from flow_assembler.model.diagnostics import quote, suggest
 from flow_assembler.model.stand_ins import SAMPLE
 from flow_assembler.runtime.construction.faults import describe
 from flow_assembler.runtime.dry_run.samples import EMBEDDINGS, StandInModel
+from flow_assembler.runtime.loading.compiler import FILENAME
 
 _MEND = "Mend that line of its code."
 # Which of these a value is may follow from the input, as when it is parsed.
@@ -28,28 +30,44 @@ _WRONG_CALL = re.compile(
 )
 _WRONG_TYPE = re.compile(
     r"""(['"]|not |found )(Message|coroutine|method|function|builtin_function_or_method|AIMessage)\b"""
-    r"""|'(str|int|bool|list|dict)' object is not callable|can't be used in 'await'"""
+    r"""|'(str|int|bool|list|dict)' object is not callable|can't be used in 'await'|slice indices must be"""
+    r"""|Object of type \w+ is not JSON serializable|expected bytes or bytearray|must be encoded before hashing"""
 )
+# The samples have no brace, so a template that is refused for one is the flow's own.
+_BAD_TEMPLATE = re.compile(
+    r"""^(Single '[{}]' encountered|expected '}' before|unexpected '{' in field|unmatched '{' in format"""
+    r"""|Format string contains positional|Replacement index \d+ out of range|Invalid format specifier ' ["\d\[{]"""
+    r"""|Nested replacement fields|Input to \w*PromptTemplate is missing variables)"""
+)
+_BRACES = "Write each brace that is meant as text twice, as in {{ and }}, and give each variable a value."
+# Code that names one of these may make values of any type from a text.
+_PARSES = re.compile(r"load|eval|read_|parse|repair|json\(|\.data\b|except", re.IGNORECASE)
 
 
 class Defect(NamedTuple):
     cause: str
     hint: str
+    is_of_template: bool = False
 
 
-def defect_in(
-    errors: list[BaseException], component: Any, values: Mapping[str, Any], *, has_real_types: bool
-) -> Defect | None:
+class Scene(NamedTuple):
+    component: Any
+    source: str
+    values: Mapping[str, Any]  # What the component was given.
+    has_real_types: bool  # They are of the types that a real run would give.
+
+
+def defect_in(errors: list[BaseException], scene: Scene) -> Defect | None:
     """`errors` lead from the outermost to its first cause. One that was caught and dealt with does not count."""
     for error in errors:
-        if defect := _defect(error, component, values, has_real_types):
+        if defect := _defect(error, scene) or _bad_text(error):
             return defect
         if not _was_raised_on_purpose(error):
             return None
     return None
 
 
-def _defect(error: BaseException, component: Any, values: Mapping[str, Any], has_real_types: bool) -> Defect | None:
+def _defect(error: BaseException, scene: Scene) -> Defect | None:
     name = getattr(error, "name", None)
     if isinstance(name, str) and name in SAMPLE.replace(",", " ").split() and not isinstance(error, AttributeError):
         return None
@@ -61,12 +79,51 @@ def _defect(error: BaseException, component: Any, values: Mapping[str, Any], has
         case NameError(name=str(name)) if type(error) is NameError:
             return Defect(f"it uses the name {quote(name)}, which is not defined", "Import or define that name.")
         case AttributeError(name=str(name), obj=owner) if name.isidentifier():
-            return _missing_attribute(owner, name, component, values, has_real_types)
+            if isinstance(owner, Data | pandas.DataFrame | pandas.Series) and f".{name}(" in _line(error, scene):
+                return Defect(f"it calls `{name}` of a `{type(owner).__name__}`, which has no such method", _MEND)
+            return _missing_attribute(owner, name, scene)
         case TypeError() if _WRONG_CALL.search(text := describe(error)) and not _unpacks(error):
             return Defect(f"it calls a function with the wrong arguments: {text}", _MEND)
-        case TypeError() if has_real_types and _WRONG_TYPE.search(text := describe(error)) and not error.__cause__:
+        case TypeError() if (
+            scene.has_real_types and _WRONG_TYPE.search(text := describe(error)) and not error.__cause__
+        ):
             return Defect(f"it uses a value as one of another type: {text}", _MEND)
+        case TypeError() if scene.has_real_types and _is_about_fixed_types(error, scene):
+            return Defect(f"it uses a value as one of another type: {describe(error)}", _MEND)
+        case _ if type(error).__name__ == "APIRemovedInV1":
+            return Defect("it uses the interface that `openai` removed in its release 1.0", "Use `openai.OpenAI()`.")
     return None
+
+
+def _bad_text(error: BaseException) -> Defect | None:
+    """A pattern, a template or a query of the flow's own, which cannot be read whatever it is applied to."""
+    text = str(error.args[0]) if error.args else ""
+    match error:
+        case re.error(pattern=str(pattern)) if not any(word in pattern for word in ("Hello", "sample", "stand-in")):
+            return Defect(f"the regular expression {quote(pattern)} is not valid: {error.msg}", "Mend the expression.")
+        case KeyError() if re.fullmatch(r"""\s*(["']).+\1\s*""", text):
+            return Defect(
+                f"it takes {text.strip()}, in single braces, for a variable of a template", _BRACES, is_of_template=True
+            )
+        case KeyError() | ValueError() | IndexError() if _BAD_TEMPLATE.match(text):
+            return Defect(f"it cannot fill in a template: {text.partition('. ')[0]}", _BRACES, is_of_template=True)
+        case ValueError() if text.startswith("jq: error") and "compile error" in text and "Hello" not in text:
+            return Defect(f"its jq query is not valid: {text.splitlines()[0]}", "Mend the query.")
+    return None
+
+
+def _is_about_fixed_types(error: BaseException, scene: Scene) -> bool:
+    """Python itself refused the types, and none of them can follow from what an input holds."""
+    items = [item for value in scene.values.values() for item in (value if isinstance(value, list) else [value])]
+    are_texts = not any(isinstance(each, Data | pandas.DataFrame) and not isinstance(each, Message) for each in items)
+    is_own = _line(error, scene) and not _was_raised_on_purpose(error)
+    return bool(is_own and are_texts and "None" not in str(error) and not _PARSES.search(scene.source))
+
+
+def _line(error: BaseException, scene: Scene) -> str:
+    """The last line of the component's own code that the error passed."""
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == FILENAME]
+    return "".join(scene.source.splitlines()[lines[-1] - 1 : lines[-1]]) if lines else ""
 
 
 def _missing_module(module: str) -> Defect:
@@ -77,13 +134,10 @@ def _missing_module(module: str) -> Defect:
     return Defect(f"it needs the module {quote(module)}, which is not installed", hint)
 
 
-def _missing_attribute(
-    owner: Any, name: str, component: Any, values: Mapping[str, Any], has_real_types: bool
-) -> Defect | None:
+def _missing_attribute(owner: Any, name: str, scene: Scene) -> Defect | None:
+    component, _, values, has_real_types = scene
     if owner is component:
-        inputs = list(vars(component).get("_inputs", ()))
-        cause = f"it reads `self.{name}`, which is none of its inputs or attributes"
-        return Defect(cause, f"{suggest(name, inputs, 'inputs')} {_MEND}")
+        return unknown_attribute(component, name)
     if isinstance(owner, ModuleType | type):
         return Defect(f"it uses `{owner.__name__}.{name}`, which does not exist", _MEND)
     if not has_real_types or (isinstance(owner, _OPEN) and not isinstance(owner, Message)):
@@ -94,6 +148,11 @@ def _missing_attribute(
         return Defect(cause, f"That is the type of the input {quote(given[0])}. {_MEND}")
     is_by_chance = isinstance(owner, _PLAIN) and any(hasattr(kind, name) for kind in _PLAIN)
     return None if is_by_chance or name in Message.model_fields else Defect(cause, _MEND)
+
+
+def unknown_attribute(component: Any, name: str) -> Defect:
+    cause = f"it reads `self.{name}`, which is none of its inputs or attributes"
+    return Defect(cause, f"{suggest(name, list(vars(component).get('_inputs', ())), 'inputs')} {_MEND}")
 
 
 def _was_raised_on_purpose(error: BaseException) -> bool:

@@ -3,19 +3,19 @@
 import asyncio
 import traceback
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas
-from langchain_core.tools import BaseTool
 
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.dry_run import DryRunLog, Why
 from flow_assembler.model.graph import Json
 from flow_assembler.model.stand_ins import FLOW_ID, SAMPLE, STANDS_IN
 from flow_assembler.runtime.construction.faults import linked_errors
+from flow_assembler.runtime.dry_run import results
 from flow_assembler.runtime.dry_run.blame import Failure, Origin
 from flow_assembler.runtime.dry_run.contacts import Contact, Contacts
 from flow_assembler.runtime.dry_run.graph import Absent, DryGraph, give_outputs
@@ -84,6 +84,8 @@ class Director:
             raise _EndlessError
         origins, sources = self._origins_of_inputs(vertex), set(_sources(vertex.assembled))
         self._origins[vertex.id] = _least_certain(*origins.values())
+        if vertex.is_loop and origins.get("data") == "unknown":  # It may have no item.
+            self._behind_branch.add(vertex.id)
         if any(source in self._behind_branch or source in self._stopped for source in sources):
             self._behind_branch.add(vertex.id)
         outer, self._contacts.now = self._contacts.now, Contact()
@@ -94,6 +96,20 @@ class Director:
         if self._endings.get(vertex.id) != "failed":
             self._endings[vertex.id] = why
         self._settle_outputs(vertex, contact, is_reached=why is None)
+        if why is None and (faults := list(self._faults_in_results(vertex))):
+            self._faults.setdefault(vertex.id, faults)
+
+    def _faults_in_results(self, vertex: Any) -> Iterator[DiagnosticDraft]:
+        yield from results.refused_tool_names(vertex)
+        if self._origins[vertex.id] == "exact":
+            yield from results.errors_given(vertex)
+        links = {name: param["sources"] for name, param in vertex.assembled["params"].items() if "sources" in param}
+        fixed = [name for name, sources in links.items() if all(map(self._has_fixed_keys, sources))]
+        yield from results.gaps_in_template(vertex, fixed)
+
+    def _has_fixed_keys(self, vertex_id: str) -> bool:
+        is_from_schema = self._schema_keys.get(vertex_id) and self._vertices[vertex_id]["type"] == "StructuredOutput"
+        return bool(is_from_schema) or self._origins.get(vertex_id) == "exact"
 
     async def _attempt(
         self, vertex: Any, build: Callable[[], Awaitable[Any]], origins: dict[str, Origin]
@@ -114,8 +130,7 @@ class Director:
 
     async def _call_tools(self, vertex: Any, origins: dict[str, Origin]) -> Why | None:
         """The stand-in model calls none, and a tool's fault is an answer to the model, which ends no run."""
-        tools = vertex.results.get("component_as_tool")
-        for tool in (each for each in tools if isinstance(each, BaseTool)) if isinstance(tools, list) else ():
+        for tool in results.tools_of(vertex) if "component_as_tool" in vertex.results else ():
             self._contacts.now = Contact()
             try:
                 schema = tool.get_input_jsonschema()
@@ -167,7 +182,7 @@ class Director:
         is_sampled = contact.peeked_at or contact.model_answered or any(word in code for word in _SIDE_CHANNELS)
         own: Origin = "unknown" if replaced or contact.code_peeked else "sampled" if is_sampled else "exact"
         self._origins[vertex.id] = _least_certain(self._origins[vertex.id], own)
-        self._schema_keys[vertex.id] = set() if replaced else contact.schema_keys
+        self._schema_keys[vertex.id] = set() if replaced else contact.schema_keys | results.fixed_columns(vertex)
 
     def _upload_files(self) -> None:
         for vertex in self._vertices.values():

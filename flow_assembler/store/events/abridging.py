@@ -14,13 +14,17 @@ from flow_assembler.store.keys import TenantKeys
 from flow_assembler.store.redis.operations import Operation, ask
 
 _MOST_BYTES = 1750  # With its key, an outcome then takes 2 KB.
+_MOST_NOT_REACHED = 10
 
 
 def abridge(event: Event) -> Event:
     """The event itself if it is small. A job that has failed has no entry, so its event stays whole too."""
     excess = len(event.to_json()) - _MOST_BYTES
-    if excess <= 0 or event.status == "failed" or len(event.diagnostics) <= 1:
+    if excess <= 0 or event.status == "failed":
         return event
+    if (dry_run := event.dry_run) and len(dry_run.not_reached) > _MOST_NOT_REACHED:
+        shorter = dry_run.model_copy(update={"not_reached": dry_run.not_reached[:_MOST_NOT_REACHED]})
+        return abridge(event.model_copy(update={"dry_run": shorter}))
     gravest = by_severity(event.diagnostics)
     while excess > 0 and len(gravest) > 1:
         excess -= len(gravest.pop().to_json()) + 1

@@ -63,7 +63,7 @@ def test_an_ignored_error_passes_the_gate_and_leaves_the_status(tmp_path, check)
         ("rejected", False, [])
     ]
     assert (done.returncode, "1 let through" in done.stderr) == (0, True)
-    write(tmp_path / "b.json", flow([node("A-1"), node("B-1"), node("B-1")], [edge("A-1", "Gone-1")]))
+    write(tmp_path / "b.json", flow([node("A-1"), {"id": "B-1"}], [edge("A-1", "Gone-1")]))
     assert check("--ignore", "unknown-vertex", ".").returncode == 1
 
 
