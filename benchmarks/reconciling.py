@@ -12,13 +12,13 @@ from benchmarks.measuring import rig, timed
 from tests.harness.langflow import Langflow
 from tests.harness.model_server import starter_with_model
 from tests.harness.processes import eventually
-from tests.support.builder import chain
+from tests.support.builder import chain, field
 
 FLOWS, USERS = 5000, 5
 
 
 def reconciling(report):
-    """The first install on 5,000 flows, of which a tenth are Basic Prompting and the others three small components."""
+    """The first install on 5,000 flows: a tenth are Basic Prompting, and the others lack a variable in three places."""
     with rig() as servers:
         folder, redis = servers.folder / "langflow", servers.server.redis
         with Langflow(folder) as stock:
@@ -58,13 +58,17 @@ def reconciling(report):
             http = langflow.admin.http
             milliseconds, page = timed(http.get, "flow-assembler/?everyone=true")
             assert f"All {FLOWS}" in page.text
-            report.figure("The page of all users' flows", f"{milliseconds:,.0f} ms")
+            report.goal("The page of all users' flows", f"{milliseconds:,.0f} ms", "< 3,000 ms", milliseconds < 3000)
+            milliseconds, listed = timed(http.get, "flow-assembler/flows?everyone=true")
+            assert listed.json()["counts"]["will-fail"] >= FLOWS // 2
+            report.goal("The same as JSON", f"{milliseconds:,.0f} ms", "< 3,000 ms", milliseconds < 3000)
 
 
 def _multiply(database, seeds):
     """Copies rows, since Langflow's API would take minutes over so many."""
     starter = starter_with_model("Basic Prompting")["data"]
     given = next(each for each in starter["nodes"] if each["id"].startswith("ChatInput"))["data"]["node"]["template"]
+    bound = {"parts": field("TEAM", load_from_db=True, _input_type="MessageTextInput")}
     with closing(sqlite3.connect(database)) as connection, connection:
         connection.row_factory = sqlite3.Row
         rows = [
@@ -73,6 +77,6 @@ def _multiply(database, seeds):
         ]
         for number in range(FLOWS - len(rows)):
             given["input_value"]["value"] = name = f"Flow {number}"
-            data = chain(3, name)["data"] if number % 10 else starter
+            data = chain(3, name, fields=bound)["data"] if number % 10 else starter
             row = rows[number % len(rows)] | {"id": uuid.uuid4().hex, "name": name, "data": json.dumps(data)}
             connection.execute(f"INSERT INTO flow VALUES ({', '.join('?' * len(row))})", list(row.values()))

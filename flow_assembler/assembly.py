@@ -11,6 +11,7 @@ from flow_assembler.inspections import inspect
 from flow_assembler.inspections.dry_run import new_faults, summary
 from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.inspections.outdated import is_outdated
+from flow_assembler.inspections.references import references_of
 from flow_assembler.inspections.usage import usage_of
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.diagnostics import Report, has_errors, shorten
@@ -104,7 +105,8 @@ def assemble_canonical(
         _report_drafts(inspected, new_faults(inspected, log), graph, report)
         dry_run = summary(inspected, log)
         watch.lap("dry_run")
-    return Outcome.from_diagnostics(report, flow.hash, graph, uses).model_copy(update={"dry_run": dry_run})
+    more = {"dry_run": dry_run, "references": references_of(inspected, report)}
+    return Outcome.from_diagnostics(report, flow.hash, graph, uses).model_copy(update=more)
 
 
 def vertices_with_code(graph: Graph) -> list[str]:

@@ -170,6 +170,7 @@ def _event(job: work.Job, result: _Result, environment: str, watch: Stopwatch) -
         name=outcome.name and shorten(outcome.name, _LONGEST_NAME),
         runnable=outcome.runnable,
         uses=outcome.uses,
+        references=outcome.references,
         dry_run=outcome.dry_run,
         has_request=job.has_request,
     )

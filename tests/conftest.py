@@ -116,7 +116,16 @@ def server(tmp_path, redis_options):
 @pytest.fixture(scope="session")
 def shared_fork_server():
     """Its children are not confined, so that a component's code can talk to its test."""
-    with ForkServer(Settings(precompile=False, sandbox="off")) as fork_server:
+    yield from _fork_server("off")
+
+
+@pytest.fixture(scope="session")
+def confined_fork_server():
+    yield from _fork_server("auto")
+
+
+def _fork_server(sandbox):
+    with ForkServer(Settings(precompile=False, sandbox=sandbox)) as fork_server:
         fork_server.ensure_ready()
         yield fork_server
 

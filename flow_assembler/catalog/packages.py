@@ -90,12 +90,29 @@ def is_installed(package: str) -> bool:
     return package in sys.modules or find_spec(package) is not None
 
 
-@lru_cache(maxsize=4096)
-def distribution_of(module: str) -> str:
-    """The name to install. For a module that is neither installed nor in our table, it is a guess from its name."""
+def package_of(module: str) -> str:
+    """Its top level, or as much more as leads out of a namespace."""
     name, *rest = module.split(".")
     while name in _NAMESPACES and rest:
         name += f".{rest.pop(0)}"
+    return name
+
+
+def comes_with_lfx(package: str) -> bool:
+    """Whoever has lfx has it too."""
+    return "." not in package and is_installed(package) and distribution_of(package) in _required_by_lfx()
+
+
+@cache
+def _required_by_lfx() -> frozenset[str]:
+    unconditional = (each for each in metadata.requires("lfx") or () if ";" not in each)
+    return frozenset(re.split(r"[^\w-]", each)[0].lower().replace("_", "-") for each in unconditional)
+
+
+@lru_cache(maxsize=4096)
+def distribution_of(module: str) -> str:
+    """The name to install. For a module that is neither installed nor in our table, it is a guess from its name."""
+    name = package_of(module)
     # In a requirements file, a name that starts with a dash would be an option of pip's.
     guess = _DISTRIBUTIONS.get(name) or name.replace("_", "-").replace(".", "-").lower().strip("-") or name
     if "." not in name and is_installed(name) and not any(metadata.distributions(name=guess)):

@@ -47,12 +47,15 @@ class Selection:
             and self.stale in (None, flow.stale)
         )
 
-    def admits_usage(self, usage: Usage | None) -> bool:
-        if self.uses is None or usage is None:
+    def admits_usage(self, flow: FlowSummary) -> bool:
+        if self.uses is None or (usage := flow.uses) is None:
             return self.uses is None
         wanted = self.uses.lower().replace("[", "[[]")
         package = re.sub("[_.]", "-", wanted)  # PyPI takes these for the same.
-        names = (*usage.components, *usage.models, *usage.variables)
+        referred = (
+            [each.name for each in flow.references.items if each.kind != "empty-field"] if flow.references else []
+        )
+        names = (*usage.components, *usage.models, *usage.variables, *referred)
         return any(fnmatchcase(name.lower(), wanted) for name in names) or any(
             fnmatchcase(name.lower(), package) for name in usage.packages
         )
@@ -77,7 +80,7 @@ class Inventory:
                 if predates_usage and flow.status == "assembled":
                     flow = flow.model_copy(update={"uses": (yield from self._usage_from_graph(flow))})
                 self.unknown_usages += flow.uses is None
-                if self._selection.admits_usage(flow.uses):
+                if self._selection.admits_usage(flow):
                     flows.append(flow)
         return flows
 

@@ -40,6 +40,7 @@ class FlowFile:
     path: str | None = field(default=None, compare=False)  # The JSON or ZIP file. None for standard input.
     locator: Callable[[Diagnostic], Position] | None = field(default=None, repr=False, compare=False)
     title: str | None = None  # What a person calls it, where `origin` is only an id.
+    id: str | None = None  # The one that its Langflow gave it.
 
     def position(self, diagnostic: Diagnostic) -> Position:
         """Where in the file at `path` the diagnostic's subject stands. In a ZIP, that is always its start."""
@@ -140,7 +141,9 @@ def _split(origin: str, data: bytes, settings: Settings) -> Iterator[FlowFile]:
     for number, document in enumerate(documents, 1):
         inside, own = (origin, data) if len(documents) == 1 else (f"{origin}#{number}", text.of_flow(number))
         locator = partial(text.position, flow_number=number)
-        yield FlowFile(inside, _name(document), own, canonical=_canonical(document, own, settings), locator=locator)
+        flow_id = found if isinstance(found := reading.at(document, "id"), str) else None
+        canonical = _canonical(document, own, settings)
+        yield FlowFile(inside, _name(document), own, canonical=canonical, locator=locator, id=flow_id)
 
 
 def _canonical(document: Any, data: bytes, settings: Settings) -> CanonicalFlow | None:

@@ -1,5 +1,8 @@
 """A package that is imported only once the component runs, and is not installed."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from flow_assembler.catalog.packages import distribution_of, is_installed
 from flow_assembler.inspections.class_taken import class_taken
 from flow_assembler.inspections.inspected import InspectedFlow
@@ -8,44 +11,44 @@ from flow_assembler.model.diagnostics import quote
 from flow_assembler.pipeline.vertices import VertexDraft
 
 
+class RunImport(NamedTuple):
+    module: str
+    field: str
+    is_needed: bool  # By every run.
+    line: int | None = None
+    provider: str | None = None
+
+
 def inspect(flow: InspectedFlow) -> None:
     for vertex in flow.vertices.values():
-        _inspect_models(flow, vertex)
-        _inspect_imports(flow, vertex)
+        reported = set()
+        for module, field, is_needed, line, provider in run_imports(flow, vertex):
+            if (package := module.partition(".")[0]) in reported or is_installed(package):
+                continue
+            reported.add(package)
+            if provider:
+                cause = f"uses a model of {quote(provider)}, whose module {quote(module)} is not installed"
+            else:
+                cause = f"imports the module {quote(module)} at line {line} of its code, which is not installed"
+            remedy = "Choose a model of another provider" if provider else "Do without it"
+            hint = f"{remedy}, or {_install(module)}"
+            flow.report("run-needs-package", vertex, cause, hint, field=field, line=line, stops_run=is_needed)
 
 
-def _inspect_models(flow: InspectedFlow, vertex: VertexDraft) -> None:
+def run_imports(flow: InspectedFlow, vertex: VertexDraft) -> Iterator[RunImport]:
+    """For the chosen models, and in the outputs' methods."""
     for model in chosen_models(flow, vertex):
         is_overridden = flow.is_linked(vertex, "provider") or flow.value(vertex, "provider")
         is_overridden = is_overridden or "provider" in flow.bindings[vertex.node.id].load_from_db_fields
-        if model.module and not is_overridden and not is_installed(model.module):
-            is_needed = flow.is_stock(vertex) and bool(vertex.node.fields[model.field].get("required"))
-            flow.report(
-                "run-needs-package",
-                vertex,
-                f"uses a model of {quote(model.provider)}, whose module {quote(model.module)} is not installed",
-                f"Choose a model of another provider, or {_install(model.module)}",
-                field=model.field,
-                stops_run=is_needed and flow.schedule.always_calls(vertex),
-            )
-
-
-def _inspect_imports(flow: InspectedFlow, vertex: VertexDraft) -> None:
-    reported = set()
-    for module, line, method in flow.facts(vertex).missing_imports:
-        package, taken = module.partition(".")[0], class_taken(flow, vertex)
+        if model.module and not is_overridden:
+            is_required = flow.is_stock(vertex) and bool(vertex.node.fields[model.field].get("required"))
+            is_needed = is_required and flow.schedule.always_calls(vertex)
+            yield RunImport(model.module, model.field, is_needed, provider=model.provider)
+    for module, line, method in flow.facts(vertex).method_imports:
+        taken = class_taken(flow, vertex)
         is_output = any(outputs[-1].get("method") == method.name for outputs in vertex.node.outputs.values())
-        if is_output and taken and taken.name == method.owner and package not in reported:
-            reported.add(package)
-            flow.report(
-                "run-needs-package",
-                vertex,
-                f"imports the module {quote(module)} at line {line} of its code, which is not installed",
-                f"Do without it, or {_install(module)}",
-                field="code",
-                line=line,
-                stops_run=flow.schedule.always_calls(vertex, method.name),
-            )
+        if is_output and taken and taken.name == method.owner:
+            yield RunImport(module, "code", flow.schedule.always_calls(vertex, method.name), line)
 
 
 def _install(module: str) -> str:

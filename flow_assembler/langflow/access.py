@@ -31,7 +31,7 @@ async def readable_headers(user: Any, *, everyone: bool) -> list[Header]:
     readable: list[Header] = await filter_visible_resources(
         user,
         resource_type="flow",
-        candidates=await database.read_headers(None if everyone else str(user.id)),
+        candidates=await database.read_headers(owners=None if everyone else [str(user.id)]),
         key=lambda header: UUID(header.flow_id),
         domain_extractor=lambda header: _resolve_authz_domain(header.workspace_id, header.folder_id),
         owner_extractor=lambda header: UUID(header.owner),

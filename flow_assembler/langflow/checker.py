@@ -53,7 +53,7 @@ def _serve() -> None:
 
     for payload in sys.stdin.buffer:
         outcome = assemble(payload, instantiate=False)
-        sys.stdout.buffer.write(Outcome.from_diagnostics(outcome.diagnostics, uses=outcome.uses).to_json() + b"\n")
+        sys.stdout.buffer.write(outcome.model_copy(update={"graph": None}).to_json() + b"\n")
         sys.stdout.buffer.flush()
 
 

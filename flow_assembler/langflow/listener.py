@@ -1,7 +1,7 @@
-"""Notices which flows and users a commit has changed. Langflow has no hook for that, so this listens to SQLAlchemy."""
+"""Notices what a commit has changed. Langflow has no hook for that, so this listens to SQLAlchemy."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import event, inspect, select, true
@@ -9,12 +9,24 @@ from sqlalchemy.orm import ORMExecuteState, Session, SessionTransaction
 
 from flow_assembler.langflow.log import cause_of, log
 
+# The tables of what flows refer to, each with the kinds of reference that it decides.
+_OF_VARIABLES = ("variable", "provider", "empty-field")
+KINDS_BY_TABLE = {
+    "variable": _OF_VARIABLES,
+    "file": ("file",),
+    "mcp_server": ("mcp-server",),
+    "knowledge_base": ("knowledge-base",),
+    "memory_base": ("memory-base",),
+    "connection": ("connection",),
+    "authz_share": (*_OF_VARIABLES, "connection"),
+}
+
 
 class Change(NamedTuple):
     """A row that was written or deleted. Which of the two, the database will say."""
 
-    table: Literal["flow", "user"]
-    id: str
+    table: str
+    id: str = ""  # Only for a flow or a user.
 
 
 class ChangeListener:
@@ -43,6 +55,8 @@ class ChangeListener:
                 table == "user" and (row in session.deleted or (row in session.dirty and _changes_role(row)))
             ):
                 self._note(session, [Change(table, str(row.id))])
+            elif table in KINDS_BY_TABLE:
+                self._note(session, [Change(table)])
 
     def _before_statement(self, state: ORMExecuteState) -> None:
         """Langflow deletes with statements, which no flush sees. Its updates by statement change no canvas."""
@@ -51,6 +65,8 @@ class ChangeListener:
             doomed = select(table.c.id).where(true() if statement.whereclause is None else statement.whereclause)
             ids = state.session.scalars(doomed, state.parameters).all()
             self._note(state.session, (Change(table.name, str(each)) for each in ids))
+        elif statement.is_dml and statement.table.name in KINDS_BY_TABLE:
+            self._note(state.session, [Change(statement.table.name)])
 
     def _note(self, session: Session, changes: Iterable[Change]) -> None:
         self._flushed.setdefault(_current(session), {}).update(dict.fromkeys(changes))

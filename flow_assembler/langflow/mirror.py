@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,11 +12,11 @@ from flow_assembler.langflow.database import Database, Header
 from flow_assembler.langflow.listener import Change
 from flow_assembler.langflow.refusals import Screen
 from flow_assembler.model.base import to_json
-from flow_assembler.model.errors import FlowError
+from flow_assembler.model.errors import FlowError, RedisFullError
 from flow_assembler.model.outcomes import Outcome, Reason
 from flow_assembler.runtime.in_langflow import server_policy
 from flow_assembler.settings import Settings
-from flow_assembler.store import removal
+from flow_assembler.store import amendments, removal
 from flow_assembler.store.jobs import producing
 from flow_assembler.store.redis.connections import Connection
 from flow_assembler.store.submissions import Record, Submissions, install_of
@@ -47,6 +48,8 @@ class Mirror:
     def apply(self, change: Change, job_id: str) -> None:
         if change.table == "flow":
             self.update(change.id, job_id, "save")
+        elif change.table != "user":
+            self.give_notice(change.table)
         elif self.database.run(database.has_user(change.id)):
             self.run(self.submissions.request_pass())  # The user's role has changed, and with it the policy.
         else:
@@ -54,6 +57,15 @@ class Mirror:
 
     def update(self, flow_id: str, job_id: str, reason: Reason, outranking: int = 0) -> Submitted | None:
         """`outranking` is a revision that was in Redis before this call, and that the row is to replace."""
+        submitted = self._update(flow_id, job_id, reason, outranking)
+        self.give_notice(flow_id)
+        return submitted
+
+    def give_notice(self, *subjects: str) -> None:
+        with suppress(RedisFullError):  # The publisher's next whole round catches up.
+            self.run(self.submissions.give_notice(*subjects))
+
+    def _update(self, flow_id: str, job_id: str, reason: Reason, outranking: int) -> Submitted | None:
         # The row is read last, so it is at least as new as anything that another process has recorded.
         record = self.run(self.submissions.read([flow_id])).get(flow_id)
         standing = record and self.run(self.submissions.standings({flow_id: record}))[flow_id]
@@ -117,4 +129,5 @@ class Mirror:
 
     def _drop(self, flow_id: str, tenant: str) -> None:
         self.run(removal.drop_latest(self.settings, flow_id, tenant))
+        self.run(amendments.remove(self.settings, [(tenant, flow_id)]))
         self.run(self.submissions.remove(flow_id))

@@ -54,7 +54,8 @@ class Screen:
         if not (checked := self._checker.check(payload)):
             return Outcome.from_diagnostics(found)
         others = [each for each in checked.diagnostics if each.code not in POLICY_CODES]
-        return Outcome.from_diagnostics([*found, *others], uses=checked.uses)
+        refusal = Outcome.from_diagnostics([*found, *others], uses=checked.uses)
+        return refusal.model_copy(update={"references": checked.references})
 
 
 def _expanded(payload: bytes, settings: Settings) -> Json:

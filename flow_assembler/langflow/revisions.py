@@ -11,6 +11,10 @@ def revision_at(moment: datetime) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
+def moment_of(revision: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=revision)
+
+
 def start_of_second(revision: int) -> int:
     return revision - revision % SECOND
 

@@ -14,10 +14,14 @@ from flow_assembler.langflow.mirror import Mirror
 from flow_assembler.langflow.outbox import Outbox
 from flow_assembler.langflow.reconciler import Reconciler
 from flow_assembler.langflow.threads import RouteThreads
-from flow_assembler.langflow.verdicts import Verdicts, read_verdicts
+from flow_assembler.langflow.verdicts.judge import Judge
+from flow_assembler.langflow.verdicts.publisher import Publisher
+from flow_assembler.langflow.verdicts.verdict import Verdicts
 from flow_assembler.model.base import build_models
+from flow_assembler.runtime.in_langflow import server_lookups
 from flow_assembler.settings import Settings
-from flow_assembler.store import status
+from flow_assembler.store import setups, status
+from flow_assembler.store.setups import Difference
 
 _GRACE_AT_EXIT_SECONDS = 2
 
@@ -30,6 +34,7 @@ class Service:
     async def lifespan(self, _app: object) -> AsyncIterator[None]:
         """Runs inside Langflow's own, so its database is there. What it wrote before, the first pass finds."""
         build_models()  # Pydantic parses Python while it builds one, which our threads must not.
+        server_lookups.setup()  # The first call imports, and reads every package's metadata.
         if self._has_quick_builds:
             from flow_assembler.langflow.preloading import preload  # It imports private parts of lfx.
 
@@ -41,8 +46,11 @@ class Service:
         self._outbox = Outbox(self._mirror.apply, self.settings.plugin_retry_seconds, reconciler.request_pass)
         listener = ChangeListener(self._outbox.put)
         listener.listen(Session)
-        reconciling = threading.Thread(target=reconciler.work, name="flow-assembler-reconciler", daemon=True)
-        reconciling.start()
+        self._judge = Judge(self._mirror, self._outbox)
+        loops = {"reconciler": reconciler.work, "publisher": Publisher(self._mirror, self._judge, stopping).work}
+        threads = [threading.Thread(target=loops[name], name=f"flow-assembler-{name}", daemon=True) for name in loops]
+        for thread in threads:
+            thread.start()
         try:
             yield
         finally:
@@ -50,8 +58,13 @@ class Service:
             listener.stop(Session)
             await asyncio.gather(
                 asyncio.to_thread(self._outbox.drain, _GRACE_AT_EXIT_SECONDS),
-                asyncio.to_thread(reconciling.join, _GRACE_AT_EXIT_SECONDS),
+                *(asyncio.to_thread(thread.join, _GRACE_AT_EXIT_SECONDS) for thread in threads),
             )
 
     async def verdicts(self, headers: Sequence[Header]) -> Verdicts:
-        return await self.threads.ask_redis(partial(read_verdicts, headers, self._mirror, self._outbox))
+        return await self.threads.ask_redis(partial(self._judge.verdicts, headers))
+
+    async def differences(self, environments: set[str]) -> list[Difference]:
+        """Between this Langflow and those workers."""
+        comparing = setups.compare(self.settings, environments, server_lookups.setup())
+        return await self.threads.ask_redis(partial(self._mirror.run, comparing))

@@ -10,6 +10,7 @@ from flow_assembler.model.codes import CODES
 from flow_assembler.model.diagnostics import Diagnostic, has_errors
 from flow_assembler.model.dry_run import DryRun
 from flow_assembler.model.graph import Graph
+from flow_assembler.model.references import References
 from flow_assembler.model.usage import Usage
 
 Status = Literal["assembled", "rejected", "failed", "superseded"]
@@ -30,6 +31,7 @@ class Outcome(Model):
     runnable: bool = Field(default_factory=_is_runnable)
     dry_run: DryRun | None = None
     uses: Usage | None = None  # None if the input was no flow, or if release 0.1 stored the outcome.
+    references: References | None = None  # Likewise.
 
     @classmethod
     def from_diagnostics(
@@ -78,6 +80,9 @@ class Event(Model):
     has_request: bool = Field(False, description="The job carries a request, which is stored apart from the event.")
     shared: int = Field(0, description="How many of the `instantiated` vertices other slots constructed.")
     dry_run: DryRun | None = Field(None, description="How much of the flow ran with stand-ins. Null if none was tried.")
+    references: References | None = Field(
+        None, description="What the flow refers to. Null if it was never read, or if only the cache entry has room."
+    )
 
     def to_outcome(self) -> Outcome:
         """All that the event knows; the graph is in the cache."""

@@ -1,11 +1,48 @@
-"""One flow's line in the inventory."""
+"""One flow's line in the inventory, and what Langflow's plugin adds to a worker's verdict."""
+
+from datetime import datetime
 
 from pydantic import Field
 
 from flow_assembler.model.base import Model
+from flow_assembler.model.diagnostics import Diagnostic
 from flow_assembler.model.dry_run import DryRun
-from flow_assembler.model.outcomes import Status
+from flow_assembler.model.outcomes import Outcome, Status
+from flow_assembler.model.references import References
 from flow_assembler.model.usage import Usage
+
+
+class Runs(Model):
+    last_at: datetime
+    failed_at: datetime | None = Field(None, description="The latest failure since the flow's last save.")
+    failed_vertex: str | None = Field(None, description="Where that run failed, if Langflow has recorded it.")
+    last_failed: bool = Field(False, description="No run has succeeded since.")
+
+
+class Amendment(Model):
+    # These two name the worker's verdict that it is about.
+    flow_hash: str | None
+    environment: str | None
+    status: Status | None
+    runnable: bool | None
+    condition: str
+    codes: list[str]
+    findings: list[Diagnostic]
+    withdrawn: list[Diagnostic]  # The worker's, which do not hold in this Langflow.
+    owner: str
+    endpoint: str | None
+    runs: Runs | None
+    called_by: list[str] = Field(default_factory=list)
+
+    def is_about(self, flow_hash: str | None, environment: str) -> bool:
+        return self.status is not None and (self.flow_hash, self.environment) == (flow_hash, environment)
+
+
+def amended(outcome: Outcome, findings: list[Diagnostic], withdrawn: list[Diagnostic]) -> Outcome:
+    if not (findings or withdrawn):
+        return outcome
+    verdict = Outcome.from_diagnostics([*(each for each in outcome.diagnostics if each not in withdrawn), *findings])
+    return outcome.model_copy(update={name: getattr(verdict, name) for name in ("status", "runnable", "diagnostics")})
 
 
 class FlowSummary(Model):
@@ -22,3 +59,10 @@ class FlowSummary(Model):
     revision: int | None = None
     flow_hash: str | None = None
     environment: str | None = None
+    references: References | None = None
+    # The rest is known only of a flow that Langflow's plugin has judged.
+    findings: tuple[Diagnostic, ...] = Field((), description="What the plugin has found. `codes` has their codes too.")
+    owner: str | None = None
+    endpoint: str | None = None
+    runs: Runs | None = None
+    called_by: tuple[str, ...] = ()

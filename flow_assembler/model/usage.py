@@ -1,5 +1,6 @@
 """What a flow depends on."""
 
+import hashlib
 import re
 
 from pydantic import Field
@@ -27,6 +28,13 @@ def variable_name(field: Json) -> str | None:
     like a key is not taken for a name.
     """
     value = field.get("value")
-    if field.get("load_from_db") and isinstance(value, str) and _NAME.fullmatch(value):
-        return None if _LIKE_A_KEY.search(value) else value
-    return None
+    return value if field.get("load_from_db") and isinstance(value, str) and _is_name(value) else None
+
+
+def public_name(variable: str) -> str:
+    """The name, or for one that may be a key, enough of its hash to look it up and too little to learn it."""
+    return variable if _is_name(variable) else f"#{hashlib.sha256(variable.encode(errors='replace')).hexdigest()[:4]}"
+
+
+def _is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text)) and not _LIKE_A_KEY.search(text)

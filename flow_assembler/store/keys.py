@@ -24,6 +24,12 @@ while something holds it: the workers time it, by the `due` sets. The files name
     P:langflow:<install>:flows    hash    kept            what the plugin has submitted for each flow of one Langflow
     P:langflow:<install>:checked  string  TTL             until it goes, those flows need no reconciling
     P:langflow:<install>:leader   string  TTL             the token of the process that reconciles them now
+    P:langflow:<install>:judge    string  TTL             the token of the process that publishes their verdicts
+    P:langflow:<install>:judge-pause  string  TTL         until it goes, no other process takes over
+    P:langflow:<install>:notices  set     TTL             the flows and tables that have changed, for that process
+    P:setup:<env>                 string  TTL             the packages and policy of those workers
+    P:setup:langflow:<install>    string  TTL             the same of a Langflow
+    T:amendments                  hash    TTL             what the plugin adds to each flow's verdict
     T:job:<job id>                hash    until ended     the job's record
     T:payload:<job id>            string  until ended     the flow as submitted
     T:failed:<job id>             hash    kept            the record of a job that has failed
@@ -117,6 +123,10 @@ def langflow_key(prefix: str, *parts: str) -> str:
     return ":".join((prefix, "langflow", *parts))
 
 
+def setup_key(prefix: str, *parts: str) -> str:
+    return ":".join((prefix, "setup", *parts))
+
+
 def tenants_root(prefix: str) -> str:
     return f"{prefix}:tenant:"
 
@@ -128,6 +138,7 @@ def wake_key(prefix: str, nonce: str) -> str:
 class TenantKeys:
     def __init__(self, prefix: str, tenant: Tenant) -> None:
         self.root = tenants_root(prefix) + tenant_segment(tenant)
+        self.amendments = f"{self.root}:amendments"
 
     def of(self, kind: Kind, name: Name) -> str:
         return f"{self.root}:{kind}:{segment(name, 'flow_id' if kind in ('latest', 'fetched') else 'job_id')}"

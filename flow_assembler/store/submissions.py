@@ -15,6 +15,7 @@ from flow_assembler.store.redis.operations import Command, Operation, ask, pairs
 from flow_assembler.store.redis.scripts import Script
 
 _STANDINGS, _TURN = Script("read_standings"), Script("reconcile_turn")
+_MOST_NOTICES = 10_000
 
 
 class Record(Model):
@@ -55,9 +56,9 @@ def install_of(settings: Settings, identity: Identity) -> Operation[str]:
 
 class Submissions:
     def __init__(self, settings: Settings, install: str) -> None:
-        self._settings, self._install = settings, install
-        self._flows, self._checked, self._leader = (
-            langflow_key(settings.prefix, install, name) for name in ("flows", "checked", "leader")
+        self._settings, self.install = settings, install
+        self._flows, self._checked, self._leader, self._judge, self._notices = (
+            langflow_key(settings.prefix, install, name) for name in ("flows", "checked", "leader", "judge", "notices")
         )
 
     def read(self, flow_ids: Sequence[str]) -> Operation[dict[str, Record]]:
@@ -80,7 +81,7 @@ class Submissions:
         """Keeps the records, and the way to them from today's oldest users."""
         if identity.users:
             users = langflow_key(self._settings.prefix, identity.database, "users")
-            fields = (part for user in identity.users for part in (user, self._install))
+            fields = (part for user in identity.users for part in (user, self.install))
             yield from send(("MULTI",), ("HSET", users, *fields), *self._keeping(users, self._flows), ("EXEC",))
 
     def remove(self, flow_id: str) -> Operation[None]:
@@ -97,6 +98,17 @@ class Submissions:
     def turn(self, step: Literal["begin", "keep", "end"], token: str, seconds: float) -> Operation[bool]:
         keys = {"leader": self._leader, "checked": self._checked}
         return bool((yield from ask(_TURN(self._settings, **keys, token=token, step=step, seconds=seconds))))
+
+    def judging_turn(self, step: Literal["begin", "keep", "end"], token: str, seconds: float) -> Operation[bool]:
+        keys = {"leader": self._judge, "checked": f"{self._judge}-pause"}
+        return bool((yield from ask(_TURN(self._settings, **keys, token=token, step=step, seconds=seconds))))
+
+    def give_notice(self, *subjects: str) -> Operation[None]:
+        """Tells the process that publishes verdicts of flows, by their ids, or of tables."""
+        yield from send(("MULTI",), ("SADD", self._notices, *subjects), ("EXPIRE", self._notices, 60), ("EXEC",))
+
+    def take_notices(self) -> Operation[set[str]]:
+        return {each.decode(errors="replace") for each in (yield from ask(("SPOP", self._notices, _MOST_NOTICES)))}
 
     def _keeping(self, *keys: str) -> list[Command]:
         """If Redis evicted a record, its flow's deletion would be missed. So the workers time these keys."""

@@ -2,7 +2,7 @@
 
 Its answers depend on the request alone. To `Hello` it says `You said: Hello`. To `call NAME {"a": 1}` it answers with a
 call of that tool, if the request offers it, and to the tool's result with `The tool said: ...`. Asked for a
-schema, or forced to call a tool, it fills in each property.
+schema, forced to call a tool, or offered only Structured Output's, it fills in each property.
 """
 
 import json
@@ -62,7 +62,8 @@ def _reply_to(request):
     tools = {tool["function"]["name"]: tool["function"].get("parameters") for tool in request.get("tools", [])}
     if call and call[1] in tools:
         return _calling(call[1], call[2])
-    if (choice := request.get("tool_choice")) not in (None, "auto", "none"):
+    is_schema = [list((each or {}).get("properties", ())) for each in tools.values()] == [["objects"]]
+    if (choice := request.get("tool_choice")) not in (None, "auto", "none") or is_schema:
         name = choice["function"]["name"] if isinstance(choice, dict) else next(iter(tools))
         return _calling(name, json.dumps(_filled(tools[name], tools[name])))
     if schema := request.get("response_format", {}).get("json_schema", {}).get("schema"):

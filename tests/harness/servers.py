@@ -86,7 +86,7 @@ class LightWorker(Worker):
     def __init__(self, folder, url, fork_server, **settings):
         assert not settings.keys() & {*_CHILD_SETTINGS, "child_variables"}, "These need a fork server of its own."
         command = (sys.executable, "-P", LIGHT_WORKER, fork_server.address)
-        super().__init__(folder, url, command=command, sandbox="off", **settings)
+        super().__init__(folder, url, command=command, **{"sandbox": "off"} | settings)
 
 
 def _is_fork_server(process):

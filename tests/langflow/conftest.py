@@ -3,6 +3,9 @@
 A test that stops one of them, or changes a setting or a policy, puts it back.
 """
 
+import json
+import os
+
 import pytest
 
 from tests.harness.langflow import Langflow
@@ -18,8 +21,10 @@ def langflow_redis(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def langflow_worker(langflow_redis, shared_fork_server, tmp_path_factory):
-    with LightWorker(tmp_path_factory.mktemp("langflow-worker"), langflow_redis.url, shared_fork_server) as worker:
+def langflow_worker(langflow_redis, confined_fork_server, tmp_path_factory):
+    with LightWorker(
+        tmp_path_factory.mktemp("langflow-worker"), langflow_redis.url, confined_fork_server, sandbox="auto"
+    ) as worker:
         yield worker
 
 
@@ -42,6 +47,8 @@ def langflow(langflow_redis, langflow_worker, model_server, hazards, tmp_path_fa
     folder = tmp_path_factory.mktemp("langflow")
     # Langflow takes seconds to draw each pretty traceback.
     variables = model_server.variables | {"LANGFLOW_PRETTY_LOGS": "false", "LANGFLOW_LOG_LEVEL": "WARNING"}
+    variables["LANGFLOW_KNOWLEDGE_BASES_DIR"] = str(folder / "knowledge")
+    variables |= json.loads(os.environ.get("TEST_LANGFLOW_VARIABLES", "{}"))  # Such as another database.
     options = {"variables": variables, "frontend": True, "plugin_retry_seconds": 1}
     with (
         Langflow(folder, langflow_redis.url, **options) as langflow,
@@ -73,3 +80,17 @@ def latest(langflow_redis):
     """A flow's latest event, or None."""
     with langflow_redis.client() as client:
         yield lambda user, flow_id: client.latest(flow_id, tenant=user.id)
+
+
+@pytest.fixture(scope="module")
+def owner(langflow):
+    """A user whose flows go when the module ends, so that later tests do not wait for them to be assembled again."""
+    yield (user := langflow.add_user())
+    listed = user.call("GET", "flows/", params={"header_flows": True, "remove_example_flows": True})
+    user.call("DELETE", "flows/", [each["id"] for each in listed])
+
+
+@pytest.fixture
+def inventory(langflow_redis):
+    with langflow_redis.client() as client:
+        yield client

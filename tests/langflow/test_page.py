@@ -96,7 +96,7 @@ def test_an_author_finds_a_fault_in_a_browser(langflow, reader, flows):
         page.goto(HOME)
         requested = []
         page.on("request", lambda request: requested.append(request.url))
-        assert page.locator(".flows .badge").all_inner_texts() == ["Broken", "Will fail", "Warnings", "Fine so far"]
+        assert page.locator(".flows .badge").all_inner_texts() == ["Broken", "Will fail", "Warnings", "Fine"]
 
         page.get_by_label("Filter").fill("required-input")
         page.get_by_role("button", name="Filter").click()

@@ -4,8 +4,10 @@ import logging
 import threading
 from contextlib import suppress
 
+from flow_assembler.catalog.setup import setup_of
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store import status, workers
+from flow_assembler.runtime.releases import installed_release
+from flow_assembler.store import setups, status, workers
 from flow_assembler.store.events import streams
 from flow_assembler.store.jobs import work
 from flow_assembler.store.redis.address import Node
@@ -23,6 +25,7 @@ _LONGEST_TENDING_INTERVAL_SECONDS = 10
 class Upkeep:
     def __init__(self, connection: Connection, worker: workers.Worker, health: Health, metrics: Metrics) -> None:
         self._connection, self._worker, self._health, self._metrics = connection, worker, health, metrics
+        self._setup = setup_of(connection.settings, installed_release())
         self._since: str | None = None
         self._primary: Node | None = None
         self._next_tending = Deadline(0)
@@ -63,6 +66,7 @@ class Upkeep:
         worker = self._worker.model_copy(update={"is_ready": self._health.why_not_ready() is None})
         is_first = self._since is None
         self._since = self._connection.run(workers.beat(self._connection.settings, worker, self._since))
+        self._connection.run(setups.publish(self._connection.settings, self._setup, worker.environment))
         self._health.failovers += self._primary not in (None, self._connection.primary)
         self._primary = self._connection.primary
         if is_first and self._connection.settings.redis_url:

@@ -10,7 +10,7 @@ from cachetools import LRUCache, cached
 
 from flow_assembler.catalog.components import InstalledCatalog
 from flow_assembler.catalog.packages import is_third_party
-from flow_assembler.inspections.code.certain import CertainImport, missing_imports
+from flow_assembler.inspections.code.certain import CertainImport, method_imports
 from flow_assembler.inspections.code.classes import ComponentClass, component_classes
 from flow_assembler.inspections.code.names import UndefinedName, undefined_names
 from flow_assembler.inspections.code.statements import Skipped, bound_by, is_run, skipped_statements
@@ -33,7 +33,7 @@ class SourceFacts(NamedTuple):
     classes: tuple[ComponentClass, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     undefined: tuple[UndefinedName, ...] = ()
-    missing_imports: tuple[CertainImport, ...] = ()
+    method_imports: tuple[CertainImport, ...] = ()
 
 
 @cached(LRUCache(4096), key=lambda source, _: source.sha256, lock=threading.Lock())
@@ -71,5 +71,5 @@ def _with_faults(facts: SourceFacts, text: str, tree: ast.Module, catalog: Insta
         classes=component_classes(text, kept),
         skipped=skipped_statements(tree, {each.name for each in undefined}),
         undefined=undefined,
-        missing_imports=tuple(islice(missing_imports(kept), _MOST_IMPORTS)) if "sys.path" not in text else (),
+        method_imports=tuple(islice(method_imports(kept), _MOST_IMPORTS)) if "sys.path" not in text else (),
     )

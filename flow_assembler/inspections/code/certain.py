@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flow_assembler.catalog.packages import is_installed, is_third_party
+from flow_assembler.catalog.packages import comes_with_lfx, is_third_party
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -20,18 +20,18 @@ class CertainImport(NamedTuple):
     method: Method
 
 
-def missing_imports(kept: list[ast.stmt]) -> Iterator[CertainImport]:
-    """Of packages that are not installed. An import in a `try` or under an `if` may well be optional."""
+def method_imports(kept: list[ast.stmt]) -> Iterator[CertainImport]:
+    """Of packages besides lfx and what it requires. An import in a `try` or under an `if` may well be optional."""
     for method, function in _methods(kept):
-        missing = [
+        imports = [
             CertainImport(module, statement.lineno, method)
             for statement in function.body
             for module in _modules_of(statement)
-            if is_third_party(module) and not is_installed(module.partition(".")[0])
+            if is_third_party(module) and not comes_with_lfx(module.partition(".")[0])
         ]
-        if missing:  # Only now, since it walks the whole method.
+        if imports:  # Only now, since it walks the whole method.
             reached = {statement.lineno for statement in _reached(function)}
-            yield from (each for each in missing if each.line in reached)
+            yield from (each for each in imports if each.line in reached)
 
 
 def _modules_of(statement: ast.stmt) -> list[str]:

@@ -2,27 +2,27 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Mapping
+from typing import get_args
 from urllib.parse import urlencode
 
 from pydantic import BaseModel
 
-from flow_assembler.langflow.database import Header
-from flow_assembler.langflow.verdicts import Verdict
-
-# The gravest first.
-Condition = Literal["broken", "will-fail", "unchecked", "warnings", "waiting", "fine", "empty"]
+from flow_assembler.langflow.verdicts.verdict import Condition, Verdict
+from flow_assembler.model.base import Model
 
 LABELS: dict[Condition, str] = {
     "broken": "Broken",
     "will-fail": "Will fail",
+    "runs-fail": "Runs fail",
+    "runs-failed": "Some runs failed",
     "unchecked": "Not checked",
     "warnings": "Warnings",
     "waiting": "Waiting",
     "fine": "Fine",
     "empty": "Empty",
 }
+_FAILING = ("broken", "will-fail", "runs-fail")
 _PAGE = 100
 
 
@@ -37,46 +37,38 @@ class Filter(BaseModel):
         return "?" + urlencode(changed.model_dump(exclude_defaults=True))
 
 
-class Entry(NamedTuple):
-    header: Header
-    verdict: Verdict
-    condition: Condition
-
-
-class Listing(NamedTuple):
-    entries: list[Entry]
+class Listing(Model):
+    flows: list[Verdict]
     counts: dict[Condition, int]  # Of all that match the text.
+    total: int  # Of all that match.
     page: int
     pages: int
 
 
-def condition_of(verdict: Verdict) -> Condition:
-    match verdict.status:
-        case None:
-            return "waiting" if verdict.pending else "empty"
-        case "rejected":
-            return "broken"
-        case "assembled" if not verdict.runnable:
-            return "will-fail"
-        case "assembled":
-            return "warnings" if any(found.severity == "warning" for found in verdict.diagnostics) else "fine"
-    return "unchecked"
-
-
-def list_flows(headers: Sequence[Header], verdicts: Mapping[str, Verdict], wanted: Filter) -> Listing:
-    order = get_args(Condition)
-    entries = [Entry(each, verdicts[each.flow_id], condition_of(verdicts[each.flow_id])) for each in headers]
-    entries = [entry for entry in entries if _mentions(entry, wanted.q.casefold().split(), wanted.everyone)]
-    entries.sort(key=lambda entry: (order.index(entry.condition), -entry.header.revision))
-    counts = dict(Counter(entry.condition for entry in entries))
-    entries = [entry for entry in entries if wanted.show in ("", entry.condition)]
-    pages = max(math.ceil(len(entries) / _PAGE), 1)
+def list_flows(verdicts: Mapping[str, Verdict], wanted: Filter) -> Listing:
+    order, words = get_args(Condition), wanted.q.casefold().split()
+    flows = [each for each in verdicts.values() if _mentions(each, words, wanted.everyone)]
+    counts = Counter(each.condition for each in flows)
+    flows = sorted((each for each in flows if wanted.show in ("", each.condition)), key=_urgency)
+    pages = max(math.ceil(len(flows) / _PAGE), 1)
     page = min(max(wanted.page, 1), pages)
-    return Listing(entries[(page - 1) * _PAGE : page * _PAGE], counts, page, pages)
+    return Listing(
+        flows=flows[(page - 1) * _PAGE : page * _PAGE],
+        counts={condition: counts[condition] for condition in order if condition in counts},
+        total=len(flows),
+        page=page,
+        pages=pages,
+    )
 
 
-def _mentions(entry: Entry, words: list[str], with_owner: bool) -> bool:
-    header = entry.header
-    parts = [header.name, header.owner_name if with_owner else "", *(each.code for each in entry.verdict.diagnostics)]
-    text = " ".join(parts).casefold() if words else ""
-    return all(word in text or word == header.flow_id for word in words)
+def _urgency(flow: Verdict) -> tuple[object, ...]:
+    """First what fails and is in use, by its last run. Then the gravest, by their last save."""
+    is_urgent = flow.condition in _FAILING and bool(flow.runs or flow.called_by or flow.endpoint_name)
+    last_run = flow.runs.last_at.timestamp() if is_urgent and flow.runs else 0
+    return not is_urgent, -last_run, get_args(Condition).index(flow.condition), -flow.saved_at.timestamp(), flow.flow_id
+
+
+def _mentions(flow: Verdict, words: list[str], with_owner: bool) -> bool:
+    names = [flow.name, flow.endpoint_name or "", flow.owner_name if with_owner else ""]
+    text = " ".join([*names, *(each.code for each in flow.diagnostics)]).casefold() if words else ""
+    return all(word in text or word == flow.flow_id for word in words)

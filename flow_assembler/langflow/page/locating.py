@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flow_assembler.flows.canonical import join_lines
 from flow_assembler.langflow.canvas import CanvasNode
-from flow_assembler.langflow.verdicts import Verdict
+from flow_assembler.langflow.verdicts.verdict import Verdict
 from flow_assembler.model.diagnostics import Diagnostic, shorten
 from flow_assembler.model.redaction import is_secret, public_names, scrub, spellings_of
 

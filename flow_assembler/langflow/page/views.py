@@ -1,7 +1,5 @@
 """Renders the templates. Jinja escapes every value, and the pages may run no script and load nothing."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 
@@ -11,15 +9,15 @@ from fastapi.responses import HTMLResponse
 
 from flow_assembler.flows.reading import parse, to_bytes
 from flow_assembler.langflow.canvas import edges_of, nodes_of
-from flow_assembler.langflow.database import Header, SavedRow
+from flow_assembler.langflow.database import SavedRow
 from flow_assembler.langflow.page import picture
-from flow_assembler.langflow.page.listing import LABELS, Filter, condition_of, list_flows
+from flow_assembler.langflow.page.listing import LABELS, Filter, Listing
 from flow_assembler.langflow.page.locating import locate
-from flow_assembler.langflow.revisions import SECOND
-from flow_assembler.langflow.verdicts import Verdicts
+from flow_assembler.langflow.verdicts.verdict import Verdicts
 from flow_assembler.model.dry_run import REASONS
 from flow_assembler.model.errors import FlowError
 from flow_assembler.settings import Settings
+from flow_assembler.store.setups import Difference, in_words
 
 PREFIX = "/api/v1/flow-assembler"
 
@@ -35,17 +33,30 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals |= {"labels": LABELS, "box_width": picture.BOX_WIDTH, "box_height": picture.BOX_HEIGHT}
-_templates.filters["moment"] = lambda revision: f"{datetime.fromtimestamp(revision // SECOND, UTC):%Y-%m-%d %H:%M} UTC"
+_templates.filters["moment"] = lambda moment: f"{moment:%Y-%m-%d %H:%M} UTC"
 for _name in _templates.list_templates():  # Now, and not in a thread beside Langflow's requests.
     _templates.get_template(_name)
 
 
 def flows(
-    request: Request, headers: Sequence[Header], verdicts: Verdicts, wanted: Filter, may_list_others: bool
+    request: Request,
+    listing: Listing,
+    verdicts: Verdicts,
+    wanted: Filter,
+    may_list_others: bool,
+    differences: list[Difference],
 ) -> HTMLResponse:
-    listing = list_flows(headers, verdicts.by_flow, wanted)
-    values = {"listing": listing, "wanted": wanted, "has_flows": bool(headers), "may_list_others": may_list_others}
-    return _render(request, "flows.html", HTTPStatus.OK, workers=verdicts.workers, **values)
+    return _render(
+        request,
+        "flows.html",
+        listing=listing,
+        wanted=wanted,
+        verdicts=verdicts.by_flow,
+        may_list_others=may_list_others,
+        workers=verdicts.workers,
+        differences=differences,
+        summary=in_words(differences),
+    )
 
 
 def flow(request: Request, row: SavedRow, verdicts: Verdicts, settings: Settings, is_own: bool) -> HTMLResponse:
@@ -61,7 +72,6 @@ def flow(request: Request, row: SavedRow, verdicts: Verdicts, settings: Settings
         "flow.html",
         header=row.header,
         verdict=verdict,
-        condition=condition_of(verdict),
         faults=faults,
         nodes=nodes,
         reasons=REASONS,

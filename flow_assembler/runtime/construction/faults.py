@@ -147,7 +147,7 @@ def _missing_package(module: str, where: str, line: int | None) -> DiagnosticDra
     return DiagnosticDraft(
         code="missing-package",
         cause=f"needs the module {quote(module)}{where}, which is not installed",
-        hint=f"{remedy} where the worker runs, and restart the worker.",
+        hint=f"{remedy} in Langflow and where the worker runs, and restart both.",
         field="code",
         line=line,
     )

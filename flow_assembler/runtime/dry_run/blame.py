@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
-import pandas
 from lfx.custom.custom_component.component import Component
 from lfx.exceptions.component import ComponentBuildError
 from lfx.utils.ssrf_protection import SSRFProtectionError
@@ -22,6 +21,7 @@ from flow_assembler.runtime.construction.faults import describe, linked_errors
 from flow_assembler.runtime.dry_run.contacts import Contact
 from flow_assembler.runtime.dry_run.defects import Defect, Scene, defect_in, unknown_attribute
 from flow_assembler.runtime.dry_run.dependence import Dependence, Step, Taint, own_attribute
+from flow_assembler.runtime.dry_run.results import SEVERAL_ANSWERS, columns_of
 from flow_assembler.runtime.loading.compiler import FILENAME
 
 Origin = Literal["exact", "sampled", "unknown"]
@@ -97,10 +97,11 @@ class Failure:
         keys += [name for error in self._errors for name in _COLUMN.findall(str(error))]
         if not (keys and isinstance(key := keys[-1], str) and self.tables_in_schema):
             return None
-        tables: list[pandas.DataFrame] = [self.values[name] for name in self.tables_in_schema]
-        columns = [str(column) for table in tables for column in table.columns]
+        columns = [column for name in self.tables_in_schema for column in columns_of(self.values[name])]
         is_set = any(text == key or f"{{{key}" in text for text in self._settings)
-        if key in columns or not (is_set or re.search(rf"""\[["']{re.escape(key)}["']\]""", self.source)):
+        if key in (*columns, SEVERAL_ANSWERS) or not (
+            is_set or re.search(rf"""\[["']{re.escape(key)}["']\]""", self.source)
+        ):
             return None
         return self._draft(
             f"fails\0: it asks for the column {quote(key)}, which the table before it does not have",

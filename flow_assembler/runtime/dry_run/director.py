@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pandas
-
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.dry_run import DryRunLog, Why
 from flow_assembler.model.graph import Json
@@ -46,6 +44,7 @@ class Director:
         self._schema_keys: dict[str, set[str]] = {}
         self._stopped: dict[str, set[str | None]] = defaultdict(set)
         self._behind_branch: set[str] = set()
+        self._in_tool: set[str] = set()
         self._without_stand_in: set[str] = set()
         self._rounds = Counter[str]()
 
@@ -136,7 +135,7 @@ class Director:
                 schema = tool.get_input_jsonschema()
                 await tool.model_copy(update={"handle_tool_error": False}).ainvoke(sample_of_schema(schema, schema))
             except BaseException as error:
-                self._behind_branch.add(vertex.id)
+                self._in_tool.add(vertex.id)
                 self._contacts.now.model_answered = True
                 arguments: dict[str, Origin] = dict.fromkeys(tool.args, "sampled")
                 return self._judge(vertex, _component_in(error, vertex.custom_component), error, origins | arguments)
@@ -148,14 +147,15 @@ class Director:
         verdict = Failure(error, component, source, vertex.params, origins, tables, self._contacts.now).judge()
         if isinstance(verdict, str):
             return verdict
-        is_certain = verdict.fails_vertex and vertex.id not in self._behind_branch
+        is_certain = verdict.fails_vertex and vertex.id not in self._behind_branch | self._in_tool
         self._faults.setdefault(vertex.id, [verdict.model_copy(update={"fails_vertex": is_certain})])
         return "failed"
 
     def _is_table_in_schema(self, vertex: Any, name: str, value: Any) -> bool:
         sources = vertex.assembled["params"].get(name, {}).get("sources", ())
         keys = {key for source in sources for key in self._schema_keys.get(source, ())}
-        return isinstance(value, pandas.DataFrame) and not value.empty and keys.issuperset(value.columns)
+        columns = results.columns_of(value)
+        return bool(keys and columns) and keys.issuperset(set(columns) - {results.SEVERAL_ANSWERS})
 
     def _origins_of_inputs(self, vertex: Any) -> dict[str, Origin]:
         """Those that are not exact."""

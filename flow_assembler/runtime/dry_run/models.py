@@ -73,9 +73,11 @@ def _answer(options: Json) -> Any:
 def _forced_tool(tools: list[Any], choice: Any) -> Json | None:
     if isinstance(choice, dict):
         choice = choice.get("function", choice).get("name") or choice.get("type")
-    if choice in (None, False, "auto", "none"):
-        return None
     functions = [convert_to_openai_tool(tool)["function"] for tool in tools]
+    # Older releases' Structured Output offers its schema as the only tool, and trusts the model to call it.
+    is_schema = [list(each.get("parameters", {}).get("properties", ())) for each in functions] == [["objects"]]
+    if choice in (None, False, "auto", "none") and not is_schema:
+        return None
     forced: Json = next((each for each in functions if each["name"] == choice), functions[-1])
     return forced
 

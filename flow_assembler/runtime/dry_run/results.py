@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
+import pandas
 from langchain_core.tools import BaseTool
 from lfx.schema.data import Data
 from lfx.schema.message import Message
@@ -20,13 +21,20 @@ _TEMPLATES = {
     "parser": ("pattern", "input_data"),
     "ParseData": ("template", "data"),
 }
-_SEVERAL_ANSWERS = "results"  # The key under which Structured Output gives more than one object.
+SEVERAL_ANSWERS = "results"  # The key under which Structured Output gives more than one object.
 _LONGEST_ERROR = 400
 
 
 def tools_of(vertex: Any) -> list[BaseTool]:
     values = [item for value in vertex.results.values() for item in (value if isinstance(value, list) else [value])]
     return [each for each in values if isinstance(each, BaseTool)]
+
+
+def columns_of(value: Any) -> list[str]:
+    """Of a table, or the keys of one record."""
+    if isinstance(value, pandas.DataFrame):
+        return [] if value.empty else list(map(str, value.columns))
+    return list(value.data) if _is_data(value) else []
 
 
 def fixed_columns(vertex: Any) -> set[str]:
@@ -70,9 +78,7 @@ def gaps_in_template(vertex: Any, with_fixed_keys: Collection[str]) -> Iterator[
     items = given if isinstance(given, list) else [given]
     if isinstance(template, str) and items and all(map(_is_data, items)):
         keys = list(dict.fromkeys(key for item in items for key in item.data))
-        if missing := [
-            quote(name) for name in _placeholders(template) if name not in (*keys, _SEVERAL_ANSWERS, "data")
-        ]:
+        if missing := [quote(name) for name in _placeholders(template) if name not in (*keys, SEVERAL_ANSWERS, "data")]:
             yield DiagnosticDraft(
                 code="template-key-missing",
                 cause=f"leaves a gap in its text, since what it gets has no key {listing(missing)}",

@@ -12,10 +12,10 @@ import orjson
 from flow_assembler.model.base import Model
 from flow_assembler.model.codes import Severity
 from flow_assembler.model.outcomes import Event
-from flow_assembler.model.summary import FlowSummary
+from flow_assembler.model.summary import Amendment, FlowSummary
 from flow_assembler.settings import Settings
-from flow_assembler.store import status
-from flow_assembler.store.keys import Name, Tenant, TenantKeys, flow_ref, tenants_root
+from flow_assembler.store import amendments, status
+from flow_assembler.store.keys import Name, Tenant, TenantKeys, flow_ref, segment, split_ref, tenants_root
 from flow_assembler.store.redis.operations import Operation, ask, compute, scan, send
 from flow_assembler.store.redis.scripts import Script
 
@@ -26,6 +26,8 @@ _SEVERITY_AND_CODE = itemgetter("severity", "code")
 # A pointer starts with its job's revision and the time of its submission, as in lua/includes/pointers.lua.
 _SUBMITTED = slice(19, 38)
 _EVENT = slice(_SUBMITTED.stop, None)
+# What a summary takes from the plugin's amendment.
+_OF_FLOW, _OF_VERDICT = ("owner", "endpoint", "runs", "called_by"), ("status", "runnable", "codes", "findings")
 
 
 class Pointer(NamedTuple):
@@ -60,9 +62,10 @@ class Pointers:
         if not page:
             return None
         (seconds, microseconds), stored = yield from send(("TIME",), ("MGET", *page))
-        return (yield from compute(partial(self._read, stored, int(seconds) * 10**6 + int(microseconds))))
+        added = yield from amendments.read(self._settings, [_flow_of(self._settings, key) for key in page])
+        return (yield from compute(partial(self._read, stored, added, int(seconds) * 10**6 + int(microseconds))))
 
-    def _read(self, stored: list[bytes | None], now: int) -> list[Pointer]:
+    def _read(self, stored: list[bytes | None], added: Mapping[tuple[str, str], Amendment], now: int) -> list[Pointer]:
         """`now` is in microseconds."""
         pointers = []
         for pointer in filter(None, stored):
@@ -73,6 +76,9 @@ class Pointers:
                 event["stale"] = event["environment"] not in self._live
                 event["age_seconds"] = max(now - int(pointer[_SUBMITTED]), 0) // 1000 / 1000
                 event.setdefault("runnable", event["status"] == "assembled")
+                if amendment := added.get((event["tenant"], event["flow_id"])):
+                    is_current = amendment.is_about(event["flow_hash"], event["environment"])
+                    event |= {name: getattr(amendment, name) for name in _OF_FLOW + _OF_VERDICT * is_current}
                 pointers.append(Pointer(FlowSummary.model_validate(event), "uses" not in event))
             except (ValueError, KeyError, TypeError):
                 continue
@@ -91,6 +97,15 @@ def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event
         return Event.from_json(stored) if stored else None
     except ValueError:
         return None
+
+
+def tenants_of(settings: Settings, flow_id: Name) -> Operation[list[str]]:
+    keys = yield from scan(f"{tenants_root(settings.prefix)}*:latest:{segment(flow_id, 'flow_id')}")
+    return sorted(_flow_of(settings, key)[0] for key in keys)
+
+
+def _flow_of(settings: Settings, key: str) -> tuple[str, str]:
+    return split_ref(key.removeprefix(tenants_root(settings.prefix)).replace(":latest:", ":", 1))
 
 
 def events(settings: Settings, tenants: Mapping[str, str]) -> Operation[dict[str, Event]]:

@@ -13,8 +13,7 @@ from flow_assembler.model.diagnostics import diagnose, may_pass
 from flow_assembler.model.errors import RedisFullError, UnavailableError
 from flow_assembler.model.outcomes import Event, Outcome, Reason
 from flow_assembler.settings import Settings
-from flow_assembler.store.cache import frames
-from flow_assembler.store.events.abridging import abridge
+from flow_assembler.store.events.abridging import abridge, pack_rest
 from flow_assembler.store.keys import TenantKeys, split_ref
 from flow_assembler.store.redis.operations import Command, Operation, ask, pairs, send
 from flow_assembler.store.redis.scripts import Script
@@ -163,7 +162,7 @@ def tidy(settings: Settings, *, unless_within: float = 0) -> Operation[None]:
 
 def _finishing(settings: Settings, job: Job, event: Event, to_cache: ToCache, entry: bytes) -> Command:
     brief, whole = abridge(event), event.to_json()
-    events = (whole, b"", b"") if brief is event else (brief.to_json(), whole, frames.pack(event.diagnostics))
+    events = (whole, b"", b"") if brief is event else (brief.to_json(), whole, pack_rest(event))
     options: dict[str, Any] = {}
     if event.status == "failed":
         options["failure"] = event.to_outcome().to_json().decode()

@@ -9,6 +9,7 @@ from typer import Exit, Option
 from flow_assembler.flows.files import FlowFile, read_flows
 from flow_assembler.model.graph import Graph
 from flow_assembler.settings import Settings, load_settings
+from worker.cli.calls import with_calls_followed
 from worker.cli.gate import Gate
 from worker.cli.local_assembly import local_assembler
 from worker.cli.options import AsJson, Instantiate, Notes, Paths
@@ -47,8 +48,8 @@ def check(
     tally = Tally(total, as_json=as_json, form=format, notes=notes, must_run=True)
     file, met_other_json = None, False
     with local_assembler(settings, instantiate=instantiate, dry_run=dry_run) as assemble, tally:
-        for file in read_flows(paths, settings=settings, exclude=gate.excludes):
-            whole = assemble(file)
+        files = read_flows(paths, settings=settings, exclude=gate.excludes)
+        for file, whole in with_calls_followed((file, assemble(file)) for file in files):
             outcome = gate.applied_to(whole, partial(_structure, file, settings))
             tally.add(file, outcome, ignored=len(whole.diagnostics) - len(outcome.diagnostics))
             met_other_json |= any(found.code == "not-a-flow" for found in outcome.diagnostics)

@@ -31,7 +31,7 @@ def flows(
     code: Annotated[str | None, Option("--code", metavar="CODE", help="Only flows with this diagnostic.")] = None,
     uses: Annotated[
         str | None,
-        Option(metavar="NAME", help="Only flows with this component type, model, variable or package. Takes *."),
+        Option(metavar="NAME", help="Only flows with this component type, model, package or reference. Takes *."),
     ] = None,
     runnable: Annotated[
         bool | None, Option("--runnable/--not-runnable", help="Only flows that can run, or cannot.")
@@ -42,7 +42,7 @@ def flows(
     ] = None,
     wide: Annotated[bool, Option("--wide", help="Add columns for what each flow uses.")] = False,
     requirements: Annotated[
-        bool, Option("--requirements", help="Print only the packages that the flows need.")
+        bool, Option("--requirements", help="Print only what a server must have for the flows.")
     ] = False,
     redis_url: RedisUrl = None,
     as_json: AsJson = False,
@@ -111,5 +111,5 @@ class _Files:
                 own = {"flow_id": file.origin, "tenant": DEFAULT_TENANT, "name": file.name, "codes": codes}
                 flow = FlowSummary.model_validate(vars(outcome) | own)
                 self.unknown_usages += flow.uses is None
-                if self._selection.admits_verdict(flow) and self._selection.admits_usage(flow.uses):
+                if self._selection.admits_verdict(flow) and self._selection.admits_usage(flow):
                     yield flow

@@ -8,11 +8,13 @@ from typer import Argument, Exit, Option
 
 from flow_assembler.client.lookup import outcome_of
 from flow_assembler.flows.files import read_flows
+from flow_assembler.model.diagnostics import listing
 from flow_assembler.model.errors import ArgumentError
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
+from flow_assembler.model.summary import amended
 from flow_assembler.settings import Settings, load_settings
-from flow_assembler.store import status
+from flow_assembler.store import amendments, status
 from flow_assembler.store.cache import entries, pointers
 from flow_assembler.store.keys import Tenant
 from worker.cli.connection import connected
@@ -59,7 +61,8 @@ def show(
             terminal.print_raw(_PICTURES[form](outcome.graph).encode())
     if is_stale:
         terminal.tell("The verdict is stale: no live worker has the packages and policy that gave it.")
-    if outcome.status == "assembled" and not outcome.graph:
+    is_unchecked = any(found.code == "worker-lacks-package" for found in outcome.diagnostics)
+    if outcome.status == "assembled" and not (outcome.graph or is_unchecked):
         terminal.tell("The graph has left the cache. Submit or warm the flow again.")
     raise Exit(OK if outcome.graph else FLOW_AT_FAULT)
 
@@ -76,8 +79,16 @@ def _from_cache(settings: Settings, name: str, tenant: Tenant) -> tuple[Outcome 
     """The outcome, and whether it is stale."""
     with connected(settings) as connection:
         now = connection.run(status.read_activity(settings))
-        if event := connection.run(pointers.latest(settings, name, tenant)):
+        event = connection.run(pointers.latest(settings, name, tenant))
+        if not event and tenant is None and (tenants := connection.run(pointers.tenants_of(settings, name))):
+            if len(tenants) > 1:
+                raise ArgumentError(f"Several tenants have a flow {name!r}: {listing(tenants)}. Give --tenant.")
+            event = connection.run(pointers.latest(settings, name, tenants[0]))
+        if event:
             outcome = connection.run(outcome_of(settings, event)) or event.to_outcome()
+            for amendment in connection.run(amendments.read(settings, [(event.tenant, name)])).values():
+                if amendment.is_about(event.flow_hash, event.environment):
+                    outcome = amended(outcome, amendment.findings, amendment.withdrawn)
             return outcome.named(event.name), event.environment not in now.live_environments
         if flow_hash := hash_meant_by(name, tenant, connection):
             found = connection.run(entries.environments_with(settings, tenant, flow_hash))

@@ -7,6 +7,7 @@ from rich.filesize import decimal
 
 from flow_assembler.model.errors import RedisRefusedError
 from flow_assembler.settings import Settings, load_settings
+from flow_assembler.store import setups
 from flow_assembler.store.cache import pointers
 from flow_assembler.store.redis import address
 from flow_assembler.store.status import Activity, Server, read_activity, read_cache, read_server
@@ -23,17 +24,19 @@ def status(redis_url: RedisUrl = None, as_json: AsJson = False) -> None:
     with connected(settings) as connection:
         now, cache = connection.run(read_activity(settings)), connection.run(read_cache(settings))
         flows = connection.run(pointers.count(settings))
+        differences = connection.run(setups.compare(settings, now.live_environments))
         with suppress(RedisRefusedError):
             server = connection.run(read_server())
     warnings = [*(server.warnings if server else ["INFO is forbidden, so Redis's settings are unchecked."])]
-    warnings += [*_warnings(now, settings), *now.memory.warnings]
+    warnings += [*_warnings(now, settings), *now.memory.warnings, *setups.in_words(differences)]
     if flows.stale and now.workers:
         warnings.append(
             f"The verdict on {count(flows.stale, 'flow')} is stale: no live worker has the packages and policy that "
             "gave it. `flows --all-tenants --stale` lists them, and `warm` renews them."
         )
     if as_json:
-        terminal.print_json(vars(now) | {"cache": cache, "flows": flows, "redis": server, "warnings": warnings})
+        more = {"cache": cache, "flows": flows, "redis": server, "differences": differences, "warnings": warnings}
+        terminal.print_json(vars(now) | more)
         return
     print_line(("Redis  ", "bold"), address.describe(settings), f"  {_facts(server)}" if server else "")
     held = [count(cache.flows, "flow"), count(cache.pointers, "pointer"), count(cache.tenants, "tenant")]

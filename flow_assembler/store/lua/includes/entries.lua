@@ -1,6 +1,6 @@
 -- A cache entry is a hash, named `<tenant>:<environment>:<flow hash>`. It lives as long as its holders call for.
 --   outcome               one Zstandard frame
---   diagnostics           those of its events, if they were too many for the streams
+--   diagnostics           those of its events, and their references, if they were too many for the streams
 --   stale_at              when a rejection that may pass stops being a hit
 --   loose                 something with no flow id uses it too, so it outlives its holders, under a TTL
 --   <kind> <holder>       one hold. The kinds are `flows` (for their pointers), `drafts` and `runs`.
