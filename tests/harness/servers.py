@@ -83,10 +83,10 @@ class Worker(LocalProcess):
 class LightWorker(Worker):
     """Borrows a running fork server. So it takes no setting, variable or package that only a fork server would read."""
 
-    def __init__(self, folder, url, fork_server, **settings):
+    def __init__(self, folder, url, fork_server, *, sandbox="off", **settings):
         assert not settings.keys() & {*_CHILD_SETTINGS, "child_variables"}, "These need a fork server of its own."
         command = (sys.executable, "-P", LIGHT_WORKER, fork_server.address)
-        super().__init__(folder, url, command=command, **{"sandbox": "off"} | settings)
+        super().__init__(folder, url, command=command, sandbox=sandbox, **settings)
 
 
 def _is_fork_server(process):
