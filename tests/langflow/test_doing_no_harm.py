@@ -49,6 +49,13 @@ def test_our_threads_neither_parse_nor_import_nor_swap_the_warnings_filters(lang
     assert hazards.read_text() == ""
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_refused_flows_are_checked_by_a_new_process_once_the_last_has_died(langflow, author):
     def faults():
         flow_id = author.create(flow([node("Own-a")], [edge("Own-a", "Gone-a")], name=uuid.uuid4().hex))
@@ -60,7 +67,7 @@ def test_refused_flows_are_checked_by_a_new_process_once_the_last_has_died(langf
         before = faults()
         (checker,) = (each for each in langflow.family() if "flow_assembler.langflow.checker" in each.cmdline())
         checker.kill()
-        eventually(lambda: checker.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: has_ended(checker))
         assert faults() == before >= {"custom-code-forbidden", "unknown-vertex"}
 
 
@@ -81,7 +88,7 @@ def test_polls_that_wait_for_a_hung_redis_hold_none_of_langflows_threads(langflo
             waiting = {
                 names.get(thread)
                 for thread, top in sys._current_frames().items()
-                if "read_verdicts" in [frame.f_code.co_name for frame, _ in traceback.walk_stack(top)]
+                if "Judge.verdicts" in [frame.f_code.co_qualname for frame, _ in traceback.walk_stack(top)]
             }
             return Message(text=f"waiting in {sorted(waiting)}")
     """)

@@ -16,7 +16,8 @@ WANTED = "PRELOADED_PARENT"
 def conditions(parent, env):
     """What a fork cannot change, since the interpreter or the parent's modules have read it already."""
     names = [name for name in env if name.startswith(("PYTHON", "LC_", "LANG" if parent == LFX else "LANGUAGE"))]
-    fixed = {name: env.get(name) for name in [*names, "LANG"] if (parent, name) != (LFX, "PYTHONPATH")}
+    free = ("PYTHONPATH", "PYTHONUSERBASE") if parent == LFX else ()  # A fork is given the program's `sys.path`.
+    fixed = {name: env.get(name) for name in [*names, "LANG"] if name not in free}
     return fixed | {"prefix": sys.prefix}
 
 

@@ -69,7 +69,8 @@ def test_a_summary_tells_the_verdict_and_the_usage(served, tenant, stocked, comm
 
 def test_requirements_cover_rejected_flows_and_say_what_is_not_known(tmp_path, stocked, command):
     done = command("flows", "--requirements")
-    assert (done.stdout, "1 flow would use is not known" in done.stderr) == ("absent-package\npyyaml\n", True)
+    assert done.stdout == "absent-package\npyyaml\n# variable 'TEAM_KEY'\n"
+    assert "1 flow would use is not known" in done.stderr
     for name in ("bot", "lacking"):
         write(tmp_path / f"{name}.json", FLOWS[name])
     write(tmp_path / "odd.json", chain(code=f"import grüße\n{CODE}"))

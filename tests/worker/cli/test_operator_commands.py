@@ -36,7 +36,7 @@ def test_show_finds_a_flow_by_file_hash_and_id(served, client, tenant):
     ]
     assert len(set(shown)) == 1
     assert all(word in shown[0] for word in ("Layers", "Groups", "Links", "Suffix-1"))
-    assert call("show", "mine", redis_url=served.url).returncode == 1
+    assert call("show", "mine", "--tenant", "another", redis_url=served.url).returncode == 1
 
 
 @pytest.mark.parametrize(
