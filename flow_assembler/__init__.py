@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from flow_assembler.client.asynchronous import AsyncClient
     from flow_assembler.client.blocking import Client
     from flow_assembler.client.delivery import Delivery
+    from flow_assembler.fixing.flows import fix, fixer
     from flow_assembler.flows.canonical import flow_hash
     from flow_assembler.flows.files import FlowFile, read_flows
     from flow_assembler.model.diagnostics import Diagnostic
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
         UnsupportedLfxError,
         WaitTimeoutError,
     )
+    from flow_assembler.model.fixes import Change, Fix
     from flow_assembler.model.graph import Edge, Graph, Vertex
     from flow_assembler.model.job_summary import JobSummary
     from flow_assembler.model.outcomes import Event, Outcome
@@ -47,11 +49,13 @@ __all__ = [
     "ArgumentError",
     "AsyncClient",
     "BacklogFullError",
+    "Change",
     "Client",
     "Delivery",
     "Diagnostic",
     "Edge",
     "Event",
+    "Fix",
     "FlowAssemblerError",
     "FlowError",
     "FlowFile",
@@ -77,6 +81,8 @@ __all__ = [
     "WaitTimeoutError",
     "__version__",
     "assemble",
+    "fix",
+    "fixer",
     "flow_hash",
     "read_flows",
     "restore",
@@ -88,6 +94,10 @@ _MODULES = {
     "AsyncClient": "client.asynchronous",
     "Client": "client.blocking",
     "Delivery": "client.delivery",
+    "fix": "fixing.flows",
+    "fixer": "fixing.flows",
+    "Change": "model.fixes",
+    "Fix": "model.fixes",
     "flow_hash": "flows.canonical",
     "FlowFile": "flows.files",
     "read_flows": "flows.files",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from typing import NamedTuple
 
 from flow_assembler.catalog.components import load_policy
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
@@ -17,6 +18,7 @@ from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.diagnostics import Report, has_errors, shorten
 from flow_assembler.model.dry_run import DryRunLog
 from flow_assembler.model.errors import FlowError
+from flow_assembler.model.fixes import NodeMaker
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import scrub_draft, secrets_of
@@ -30,6 +32,15 @@ Instantiator = Callable[[Graph], Mapping[str, Construction]]
 
 # None if no dry run can be made.
 DryRunner = Callable[[Graph], DryRunLog | None]
+
+
+class Children(NamedTuple):
+    """The work that is done in other processes, since it runs components' code."""
+
+    construct: Instantiator
+    dry_run: DryRunner | None
+    make_node: NodeMaker
+
 
 _LONGEST_CAUSE = 600
 _MENDED_BY_UPDATE = ("component-error", "missing-package", "dry-run-failed")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from flow_assembler.catalog import installation
 from flow_assembler.model.graph import Json
 from flow_assembler.model.source import Source
-from flow_assembler.pipeline.policy import Policy
+from flow_assembler.pipeline.policy import BLANK_TYPE, Policy
 from flow_assembler.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -91,6 +91,22 @@ class InstalledCatalog:
     def entry_of(self, component_type: str) -> Installed | None:
         """The component in lfx itself that `lfx upgrade` compares a node of this type with."""
         return self._entries.get(component_type)
+
+    def successor_of(self, component_type: str, code: str) -> Installed | None:
+        """The installed component of which this code is a version, under the type that the editor now gives it."""
+        if component_type == BLANK_TYPE:
+            return None
+        slot = component_type.partition("@")[0]
+        if not (entry := self.entry_of(component_type) or self._by_class.get(component_type)):
+            fitting = (each for each in self._added if slot in (each.name, f"ext:{each.bundle}:{each.class_name}"))
+            if entry := next(fitting, None):
+                slots = [component_type] if slot.startswith("ext:") else self.migrations.get(entry.class_name, [])
+                entry = entry._replace(name=slots[0]) if len(slots) == 1 else entry
+        return entry if entry and f"class {entry.class_name}(" in code else None
+
+    @cached_property
+    def _by_class(self) -> dict[str, Installed]:
+        return {entry.class_name: entry for entry in self._index}
 
     def is_shipped(self, sha256: str) -> bool:
         return sha256 in self._shipped_digests

@@ -65,7 +65,7 @@ class _Stripper:
         limits.enforce("max_edges", self._edges, self._settings)
         stripped = {
             "nodes": [self._node(node, depth) for node in nodes if at(node, "type") != "noteNode"],
-            "edges": [_strip_edge(edge) for edge in edges],
+            "edges": [strip_edge(edge) for edge in edges],
         }
         return orjson.dumps(stripped, option=orjson.OPT_SORT_KEYS)
 
@@ -101,7 +101,7 @@ def _settle_values(template: Json) -> None:
             field["value"] = orjson.Fragment(orjson.dumps(value))
 
 
-def _strip_edge(edge: Any) -> Any:
+def strip_edge(edge: Any) -> Any:
     edge = _without(edge, _EDGE_CANVAS)
     for side in ("sourceHandle", "targetHandle"):
         # The editor writes a handle as JSON with œ for the quote, spaced differently from release to release.

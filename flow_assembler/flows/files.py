@@ -41,6 +41,8 @@ class FlowFile:
     locator: Callable[[Diagnostic], Position] | None = field(default=None, repr=False, compare=False)
     title: str | None = None  # What a person calls it, where `origin` is only an id.
     id: str | None = None  # The one that its Langflow gave it.
+    member: str | None = None  # Its file within a ZIP.
+    number: int = 1  # Among the flows of its JSON file.
 
     def position(self, diagnostic: Diagnostic) -> Position:
         """Where in the file at `path` the diagnostic's subject stands. In a ZIP, that is always its start."""
@@ -127,7 +129,9 @@ def _read_zip(origin: str, stream: IO[bytes], settings: Settings, exclude: Exclu
                 limits.enforce("max_flow_bytes", member.file_size, settings)
                 with archive.open(member) as unpacked:
                     data = _read_bounded(unpacked, "max_flow_bytes", settings)
-                yield from (replace(file, locator=None) for file in _split(inside, data, settings))
+                yield from (
+                    replace(each, locator=None, member=member.filename) for each in _split(inside, data, settings)
+                )
             except _READ_ERRORS as error:
                 yield _failure(inside, error)
 
@@ -143,7 +147,7 @@ def _split(origin: str, data: bytes, settings: Settings) -> Iterator[FlowFile]:
         locator = partial(text.position, flow_number=number)
         flow_id = found if isinstance(found := reading.at(document, "id"), str) else None
         canonical = _canonical(document, own, settings)
-        yield FlowFile(inside, _name(document), own, canonical=canonical, locator=locator, id=flow_id)
+        yield FlowFile(inside, _name(document), own, canonical=canonical, locator=locator, id=flow_id, number=number)
 
 
 def _canonical(document: Any, data: bytes, settings: Settings) -> CanonicalFlow | None:

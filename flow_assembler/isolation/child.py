@@ -19,7 +19,8 @@ import psutil
 from flow_assembler.isolation import collector
 from flow_assembler.isolation.denials import Denials
 from flow_assembler.isolation.dry_child import serve_dry_run
-from flow_assembler.isolation.fork_server import SPOILT
+from flow_assembler.isolation.editing_child import serve_editing
+from flow_assembler.isolation.fork_server import EDIT, SPOILT
 from flow_assembler.isolation.leftovers import Leftovers
 from flow_assembler.model.base import to_json
 from flow_assembler.model.source import Source
@@ -93,12 +94,14 @@ class Child:
             self._sandbox.enter(folder, channel_fd)
 
     def _serve(self, channel: socket.socket, folder: Path, baseline: Baseline) -> None:
-        """A child makes one dry run, or else constructs for one job after another."""
+        """A child makes one dry run or one node, or else constructs for one job after another."""
         attempts = Attempts(self._held_back, self._sandbox.readable if self._sandbox else (), folder)
         requests = BufferedReader(channel.makefile("rb", buffering=0), 1 << 16)
         # The time that lfx took to load is charged to no job.
         channel.sendall(to_json([os.getpid(), str(folder)]) + b"\n")
-        if requests.peek(1)[:1] == b"{" and self._sandbox:
+        if (kind := requests.peek(1)[:1]) == EDIT:
+            serve_editing(channel, requests, folder, attempts)
+        elif kind == b"{" and self._sandbox:
             serve_dry_run(channel, requests, folder, attempts, self._shipped)
         else:
             self._construct(channel, requests, folder, attempts, baseline)

@@ -8,18 +8,23 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import orjson
 
 from flow_assembler.isolation import temporary_folder
 from flow_assembler.isolation.clock import LONGEST_WAIT_SECONDS, AwakeClock
-from flow_assembler.isolation.fork_server import FORK, SPOILT
+from flow_assembler.isolation.fork_server import EDIT, FORK, SPOILT
 from flow_assembler.model.base import to_json
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.dry_run import DryRunLog
 from flow_assembler.model.errors import ChildUnavailableError
+from flow_assembler.model.fixes import NodeWish
+from flow_assembler.model.graph import Json
 from flow_assembler.settings import MIB, Settings, env_name
+
+T = TypeVar("T")
 
 LONGEST_START_SECONDS = 120
 _MOST_OUTPUT = MIB
@@ -126,12 +131,21 @@ class ChildHandle:
 
     def dry_run(self, graph: bytes, clock: JobClock) -> DryRunLog:
         """Raises `TimeoutError`, or `EOFError` if the child ends or goes past a limit."""
+        heading = to_json(self._settings.model_dump(include=_DRY_RUN_SETTINGS))
+        return self._ask_once(heading, graph, clock, DryRunLog.from_json)
+
+    def make_node(self, wish: NodeWish, clock: JobClock) -> tuple[Json, list[str]]:
+        """With the modules that it had to import. Raises as `dry_run` does."""
+        node, modules = self._ask_once(EDIT, wish.to_json(), clock, orjson.loads)
+        return node, modules
+
+    def _ask_once(self, heading: bytes, request: bytes, clock: JobClock, parse: Callable[[bytes], T]) -> T:
         self._await_birth(clock)
-        # The child keeps its own time, less that of its imports. This is for one that cannot.
+        # A dry run keeps its own time, less that of its imports. This is for one that cannot.
         deadline = clock.now() + self._settings.dry_run_seconds + self._settings.component_timeout_seconds
         try:
-            self._send(b"%b\n%b\n" % (to_json(self._settings.model_dump(include=_DRY_RUN_SETTINGS)), graph), clock)
-            return DryRunLog.from_json(self._read_line(clock, deadline, is_constructing=True))
+            self._send(b"%b\n%b\n" % (heading, request), clock)
+            return parse(self._read_line(clock, deadline, is_constructing=True))
         except (ConnectionError, ValueError, _OverfullError):
             raise EOFError from None
 

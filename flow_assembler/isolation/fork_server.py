@@ -18,6 +18,7 @@ from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import Settings
 
 FORK, PRELOAD = b"F", b"L"
+EDIT = b"E"  # Asks a child for a node.
 READY = b"\0ready\n"
 RESTART_SECONDS = 5
 SPOILT = b"!"  # Starts the replies of a child that is no longer as it was born.

@@ -14,6 +14,7 @@ class Code(NamedTuple):
 
 CODES: dict[str, Code] = {
     "unreadable-file": Code("error", "A file, folder or ZIP could not be read."),
+    "unwritable-file": Code("error", "`fix --write` could not replace a file, and left it as it was."),
     "invalid-json": Code("error", "The input is not JSON, or holds an integer beyond 64 bits."),
     "not-a-flow": Code("error", "The JSON does not hold exactly one flow with `nodes` and `edges`."),
     "limit-exceeded": Code("error", "The input is past a limit. The hint names the setting."),

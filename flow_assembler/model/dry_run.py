@@ -43,7 +43,17 @@ class DryRun(Model):
         return f"{self.ran:,} of {self.vertices:,} ran"
 
 
+class ModelCall(Model):
+    """Digests, by which two dry runs are compared."""
+
+    model: str  # With its address.
+    prompt: str
+    tools: dict[str, str]  # By name.
+
+
 class DryRunLog(Model):
     not_reached: dict[str, Why]
     faults: dict[str, list[DiagnosticDraft]] = Field(default_factory=dict)
     modules: list[str] = Field(default_factory=list)  # Those that the run had to import.
+    calls: list[ModelCall] = Field(default_factory=list)
+    answers: dict[str, str] = Field(default_factory=dict)  # A digest of what each output component said.

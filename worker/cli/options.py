@@ -17,6 +17,13 @@ RedisUrl = Annotated[str | None, Option(help=f"Default: {env_name('redis_url')},
 TenantName = Annotated[str | None, Option(help="Whose cache to use. Default: the tenant named `default`.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else, on standard output.")]
 Instantiate = Annotated[bool, Option(help="Construct each component, which runs the flow's code.")]
+DryRun = Annotated[bool, Option(help="Run each flow in the sandbox, with stand-ins for the world.")]
+Untrusted = Annotated[
+    bool, Option("--untrusted", help="Run the flows' code only in the sandbox, whatever the settings say.")
+]
+Exclude = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Leave out these files, named as in a .gitignore. Repeatable.")
+]
 Notes = Annotated[bool, Option("--notes", help="Print each note in full. Without it, a flow's notes share one line.")]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NoReturn
 
-from flow_assembler.model.dry_run import Why
+from flow_assembler.model.dry_run import ModelCall, Why
 from flow_assembler.runtime.construction.attempts import EVENTS, Attempts
 from flow_assembler.runtime.loading.compiler import FILENAME
 
@@ -38,6 +38,7 @@ class Contact:
 class Contacts:
     def __init__(self) -> None:
         self.now = Contact(is_building=False)
+        self.calls: list[ModelCall] = []
 
     def lack(self, why: Why) -> NoReturn:
         self.now.lacked = self.now.lacked or why

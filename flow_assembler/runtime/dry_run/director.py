@@ -13,7 +13,7 @@ from flow_assembler.model.dry_run import DryRunLog, Why
 from flow_assembler.model.graph import Json
 from flow_assembler.model.stand_ins import FLOW_ID, SAMPLE, STANDS_IN
 from flow_assembler.runtime.construction.faults import linked_errors
-from flow_assembler.runtime.dry_run import results
+from flow_assembler.runtime.dry_run import results, transcript
 from flow_assembler.runtime.dry_run.blame import Failure, Origin
 from flow_assembler.runtime.dry_run.contacts import Contact, Contacts
 from flow_assembler.runtime.dry_run.graph import Absent, DryGraph, give_outputs
@@ -47,6 +47,7 @@ class Director:
         self._in_tool: set[str] = set()
         self._without_stand_in: set[str] = set()
         self._rounds = Counter[str]()
+        self._answers: dict[str, str] = {}
 
     def run(self, serialized: bytes, settings: Settings) -> None:
         with stand_in_world(self._folder, self._contacts):
@@ -63,7 +64,12 @@ class Director:
 
     def log(self, rest: Why = "not-started") -> DryRunLog:
         endings = {vertex_id: self._endings.get(vertex_id, rest) for vertex_id in self._vertices}
-        return DryRunLog(not_reached={key: why for key, why in endings.items() if why}, faults=dict(self._faults))
+        return DryRunLog(
+            not_reached={key: why for key, why in endings.items() if why},
+            faults=dict(self._faults),
+            calls=list(self._contacts.calls),
+            answers=dict(self._answers),
+        )
 
     def construct(self, vertex: Any) -> None:
         try:
@@ -97,6 +103,8 @@ class Director:
         self._settle_outputs(vertex, contact, is_reached=why is None)
         if why is None and (faults := list(self._faults_in_results(vertex))):
             self._faults.setdefault(vertex.id, faults)
+        if why is None and vertex.is_output:
+            self._answers[vertex.id] = transcript.answer(vertex)
 
     def _faults_in_results(self, vertex: Any) -> Iterator[DiagnosticDraft]:
         yield from results.refused_tool_names(vertex)

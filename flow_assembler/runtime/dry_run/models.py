@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 from unittest.mock import patch
 
@@ -16,6 +16,7 @@ from flow_assembler.model.graph import Json
 from flow_assembler.model.stand_ins import SAMPLE
 from flow_assembler.runtime.dry_run.contacts import Contacts
 from flow_assembler.runtime.dry_run.samples import EMBEDDINGS, keys_in, sample_of_schema
+from flow_assembler.runtime.dry_run.transcript import model_call
 
 # Where providers take the schema of an answer.
 _SCHEMA_OPTIONS = ("response_format", "response_json_schema", "response_schema", "format", "output_format")
@@ -23,8 +24,10 @@ _USAGE = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
 
 
 def replace_models(stack: ExitStack, contacts: Contacts) -> None:
-    def generate(_model: Any, _messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
+    def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> Any:
         message = _answer(options)
+        with suppress(Exception):  # A provider's own kind of tool must not fail the run.
+            contacts.calls.append(model_call(model, messages, options))
         contacts.now.model_answered = True
         contacts.now.schema_keys.update(keys_in([call["args"] for call in message.tool_calls]))
         contacts.now.schema_keys.update(keys_in(message.additional_kwargs.get("parsed")))

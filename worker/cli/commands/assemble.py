@@ -11,7 +11,8 @@ from worker.cli.dispatch import dispatcher
 from worker.cli.local_assembly import local_assembler
 from worker.cli.options import AsJson, Notes, Paths, RedisUrl, TenantName
 from worker.cli.output import terminal
-from worker.cli.output.tally import Tally, count_for_the_bar
+from worker.cli.output.progress import count_for_the_bar
+from worker.cli.output.tally import Tally
 from worker.local import private_redis
 
 

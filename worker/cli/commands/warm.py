@@ -15,7 +15,8 @@ from flow_assembler.settings import load_settings
 from worker.cli.dispatch import Dispatcher, dispatcher
 from worker.cli.options import PATH_HELP, AsJson, Notes, RedisUrl, TenantName
 from worker.cli.output import terminal
-from worker.cli.output.tally import Tally, count_for_the_bar
+from worker.cli.output.progress import count_for_the_bar
+from worker.cli.output.tally import Tally
 
 _RETRY_UNCACHED_SECONDS = 600
 

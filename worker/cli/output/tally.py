@@ -2,18 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Literal, Self
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-from flow_assembler.flows.files import Exclude, FlowFile, read_flows
+from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import redact
-from flow_assembler.settings import Settings
 from worker.cli.output import ci, terminal
+from worker.cli.output.progress import Bar
 from worker.cli.output.verdicts import cannot_run, verdict
 from worker.exit_status import FLOW_AT_FAULT, OK
 
@@ -32,21 +27,14 @@ class Tally:
         self._hits = self._unrunnable = self._excused = self._at_fault = self._folded = 0
         self._advised: set[object] = set()
         self._started_at = time.monotonic()
-        shares_screen = terminal.out.is_terminal
-        has_bar = terminal.err.is_terminal and total != 1 and (self._form == "text" or not shares_screen)
-        columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        self._bar = Progress(*columns, console=terminal.err, transient=True, redirect_stdout=False, disable=not has_bar)
-        self._task = self._bar.add_task("flows", total=total)
-        # Lines have to pass through the bar's console to stay above it.
-        self._console = terminal.err if has_bar and shares_screen else terminal.out
+        self._bar = Bar(total, is_text=self._form == "text")
 
     def __enter__(self) -> Self:
-        self._bar.start()
+        self._bar.__enter__()
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+        self._bar.__exit__()
         if self._form == "sarif" and not error:  # An upload of half the results would close the other half's alerts.
             terminal.print_json(self._sarif.document())
         if flows := self._statuses.total():
@@ -78,7 +66,7 @@ class Tally:
                 lines = verdict(
                     file.title or file.origin, outcome, self._advised, notes=self._shows_notes, ignored=ignored
                 )
-                self._console.print(*lines, sep="\n")
+                self._bar.console.print(*lines, sep="\n")
             case "json":
                 terminal.print_json(vars(redact(outcome.named(file.name))) | {"origin": file.origin})
             case "github":
@@ -86,12 +74,4 @@ class Tally:
                     terminal.print_raw(annotation.encode())
             case "sarif":
                 self._sarif.add(file, outcome)
-        self._bar.advance(self._task)
-
-
-def count_for_the_bar(paths: Sequence[str], settings: Settings, exclude: Exclude | None = None) -> int | None:
-    """Reads the flows an extra time, so only if someone is watching and none comes from a pipe."""
-    with suppress(OSError):  # It is reported when the flow is read.
-        if terminal.err.is_terminal and all(Path(path).is_file() or Path(path).is_dir() for path in paths):
-            return sum(1 for _ in read_flows(paths, settings=settings, exclude=exclude))
-    return None
+        self._bar.advance()

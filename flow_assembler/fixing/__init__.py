@@ -1,0 +1,1 @@
+"""Tries the rules' moves on a flow, and keeps those that pass the proof."""
