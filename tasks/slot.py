@@ -6,6 +6,7 @@ from typing import Protocol
 
 from flow_assembler.isolation.dry_runner import DryRunner
 from flow_assembler.isolation.isolator import Isolator
+from flow_assembler.isolation.node_maker import NodeMaker
 from flow_assembler.model.outcomes import Event
 from flow_assembler.settings import Settings
 from flow_assembler.store.redis.connections import Connection
@@ -35,6 +36,7 @@ class Slot:
         self.leases = LeaseKeeper(Connection(settings, patience=0), on_progress)
         self.isolator = Isolator(fork_server, settings, observer.child_replaced, self.leases.has_lost_job)
         self.dry_runner = DryRunner(fork_server, settings, self.leases.has_lost_job)
+        self.node_maker = NodeMaker(fork_server, settings)
 
 
 _current: list[Slot] = []

@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from celery import Task, shared_task
 
 from flow_assembler.isolation import collector
+from flow_assembler.store import fixes
 from flow_assembler.store.jobs import offers
 from flow_assembler.store.jobs.work import TASK_NAME
 from tasks import slot
+from tasks.fixing import make_fix
 from tasks.helping import help_with
 from tasks.job import run_job
 
@@ -36,6 +38,12 @@ def _help(ref: str, token: str, invitation: int) -> None:
         help_with(own, ref, token, invitation)
 
 
+def _fix(ref: str) -> None:
+    with _in_slot() as own:
+        make_fix(own, ref)
+
+
 # Acknowledged early and never retried by Celery: the lease and the sweep bring back whatever is lost.
 assemble = shared_task(name=TASK_NAME, bind=True, ignore_result=True)(_assemble)
 help_job = shared_task(name=offers.TASK_NAME, ignore_result=True)(_help)
+fix = shared_task(name=fixes.TASK_NAME, ignore_result=True)(_fix)

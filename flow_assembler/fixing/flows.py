@@ -17,8 +17,7 @@ from flow_assembler.flows.rewriting import with_canvas
 from flow_assembler.local import local_children
 from flow_assembler.model.diagnostics import Diagnostic
 from flow_assembler.model.errors import FlowError
-from flow_assembler.model.fixes import Change, Fix
-from flow_assembler.model.outcomes import Outcome
+from flow_assembler.model.fixes import Fix
 from flow_assembler.settings import Settings, load_settings
 
 
@@ -51,8 +50,7 @@ def fix_with(
         canonicalize(data, settings)  # For its limits.
         saved = read_flow(data, settings)
     except FlowError as error:
-        refusal = Outcome.from_diagnostics([error.diagnostic])
-        return Fix(before=refusal, after=refusal, left_to_do=[Change.of(error.diagnostic)], proof="weaker")
+        return Fix.failed(error.diagnostic)
     search = Search({"nodes": saved.nodes, "edges": saved.edges}, settings, children, reviewed=reviewed)
     found = search.run(everything=everything)
     named = {"before": found.before.named(saved.name), "after": found.after.named(saved.name)}

@@ -67,9 +67,11 @@ class DryRunner:
 
     def _share(self, graph: Graph, modules: list[str]) -> None:
         """So that later children need not import or compile the same."""
-        trusted = {
-            sha256: text for sha256, text in graph.sources.items() if load_catalog(self._settings).is_trusted(sha256)
-        }
+        catalog, vertices = load_catalog(self._settings), graph.vertices
+        trusted = {sha256: text for sha256, text in graph.sources.items() if catalog.is_trusted(sha256)}
+        # Another release's code imports much the same as the installed code of its type.
+        types = {each.type for each in vertices if each.source_sha256 not in trusted} if modules else ()
+        trusted |= {source.sha256: source.text for each in types for source in catalog.sources_of(each)}
         texts = [text for sha256, text in trusted.items() if sha256 not in self._shared]
         modules = [module for module in modules if module not in self._shared]
         if (texts or modules) and len(self._shared) < _MOST_SHARED:

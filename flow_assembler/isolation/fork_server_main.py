@@ -215,12 +215,15 @@ class _Server:
 
 
 def _parts_of(wish: Preload) -> list[Preload]:
-    return [Preload([text], []) for text in wish.texts] + [Preload([], wish.modules)] * bool(wish.modules)
+    packages = dict.fromkeys(module.partition(".")[0] for module in wish.modules)
+    by_package = ([each for each in wish.modules if each.partition(".")[0] == package] for package in packages)
+    return [*(Preload([text], []) for text in wish.texts), *(Preload([], modules) for modules in by_package)]
 
 
 def main(address: Path, listener_fd: int) -> None:
     # A service manager signals every process at once, and running jobs are to finish.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.environ["USER_AGENT"] = "langflow"  # An import of lfx's sets it, for which a successor would give up.
     given, held_back = orjson.loads(sys.stdin.buffer.readline())
     server = _Server(address, socket.socket(fileno=listener_fd), Settings.model_validate(given), held_back)
     with suppress(BrokenPipeError):  # The owner is gone already.

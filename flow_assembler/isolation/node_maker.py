@@ -1,6 +1,5 @@
 """Has a child make the node of an installed component."""
 
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -18,8 +17,8 @@ from flow_assembler.settings import Settings
 class NodeMaker:
     """Not for use by several threads."""
 
-    def __init__(self, address: Path, settings: Settings, is_abandoned: Callable[[], bool] = bool) -> None:
-        self._address, self._settings, self._is_abandoned = address, settings, is_abandoned
+    def __init__(self, address: Path, settings: Settings) -> None:
+        self._address, self._settings = address, settings
         self._made: LRUCache[bytes, Json | None] = LRUCache(64)
 
     def __call__(self, wish: NodeWish) -> Json | None:
@@ -32,7 +31,7 @@ class NodeMaker:
         return node
 
     def _make(self, wish: NodeWish) -> Json | None:
-        with closing(ChildHandle(self._address, self._settings, self._is_abandoned)) as child:
+        with closing(ChildHandle(self._address, self._settings)) as child:
             try:
                 node, modules = child.make_node(wish, JobClock(self._settings))
             except (TimeoutError, EOFError):

@@ -34,6 +34,12 @@ class Fix(Model):
     proof: Literal["dry-run", "weaker"] = Field("dry-run", description="`weaker` if the result had no dry run.")
     flow: bytes | None = Field(None, repr=False, description="The fixed flow, with its secrets. None if unchanged.")
 
+    @classmethod
+    def failed(cls, fault: Diagnostic) -> Self:
+        """For a flow that could not even be read."""
+        outcome = Outcome.from_diagnostics([fault])
+        return cls(before=outcome, after=outcome, left_to_do=[Change.of(fault)], proof="weaker")
+
     def without_flow(self) -> Json:
         """All that may be shown."""
         return {name: value for name, value in vars(self).items() if name != "flow"}

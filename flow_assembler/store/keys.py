@@ -6,7 +6,7 @@ while something holds it: the workers time it, by the `due` sets. The files name
     P:state                       hash    for ever        the format, the newest worker's settings, counts of bytes
     P:submit-script               string  for ever        the Lua that producers in other languages run
     P:queue:<lane>                list    until taken     a Celery message for each waiting job, which calls a slot
-    P:queue:<env>:parts           list    TTL             Celery messages that invite idle slots to help a job
+    P:queue:<env>:parts           list    TTL             Celery messages that invite idle slots to help a job, or to make a fix
     P:waiting:<queue>             zset    until claimed   refs, in the order of their arrival
     P:turns:<lane>                zset    until claimed   the same jobs, by tenant and then by age
     P:waiting-bytes               hash    until ended     what each tenant's open jobs hold
@@ -48,6 +48,7 @@ while something holds it: the workers time it, by the `due` sets. The files name
     T:drafts:<flow id>            list    kept            the entries of its last revisions before the latest
     T:instances:<flow id>         string  TTL             the constructed vertices of its latest assembly
     T:fetched:<flow id>           string  TTL             the revision and hash that `warm` last saw on a server
+    T:fix:<digest>                hash    TTL             a flow that the plugin wants fixed, and then its fix
     T:entry:<env>:<hash>          hash    kept, or TTL    a whole outcome, and who holds it (entries.lua)
     T:instance:<env>:<digest>     string  TTL             what constructing one vertex showed
 """
@@ -62,7 +63,7 @@ Queue = Literal["run", "save", "large", "warmup"]
 Stream = Literal["assembled", "failed"]
 Name = str | UUID
 Tenant = Name | None  # None is the default tenant.
-Kind = Literal["job", "failed", "payload", "request", "outcome", "incoming", "latest", "fetched"]
+Kind = Literal["job", "failed", "payload", "request", "outcome", "incoming", "latest", "fetched", "fix"]
 
 QUEUES: tuple[Queue, ...] = get_args(Queue)  # The most urgent first.
 LARGE_RUN = "large-run"  # The urgent jobs in `large`. See lua/includes/queues.lua.

@@ -14,14 +14,16 @@ from flow_assembler.runtime.loading.compiler import compile_source
 from flow_assembler.settings import Settings, env_name
 
 _RUNTIME_PACKAGES = ("lfx.", "langflow.", "langchain.", "langchain_core.", "langchain_classic.")
-_MODEL_PACKAGES = ("langchain_", "langgraph.", "trustcall", "openai.", "anthropic.")
+# What lfx and its components import only when they run.
+_RUN_PACKAGES = ("langchain_", "langgraph.", "trustcall", "openai.", "anthropic.", "tabulate", "markitdown", "lxml.")
 # What most flows import: chat, prompts, models and agents.
 _COMMON_MODULES = ("lfx.base.io.chat", "lfx.base.models.unified_models", "lfx.components.models_and_agents.agent")
 
 
 class Preloader:
     def __init__(self, settings: Settings) -> None:
-        self._shipped_imports: set[str] = set()
+        self._catalog = load_catalog(settings)
+        self._trusted_imports: set[str] = set()
         self.shipped = frozenset[str]()  # The SHA-256 of each source that is compiled ahead.
         for module in settings.preload_modules:
             try:
@@ -29,9 +31,9 @@ class Preloader:
             except Exception as error:
                 sys.exit(f"{env_name('preload_modules')} names {module!r}, which cannot be imported: {error}")
         if settings.precompile:
-            for source in load_catalog(settings).shipped:
-                self._shipped_imports |= {statement.module for statement in compile_source(source).imports}
-            self.shipped = frozenset(source.sha256 for source in load_catalog(settings).shipped)
+            for source in self._catalog.shipped:
+                self._trusted_imports |= {statement.module for statement in compile_source(source).imports}
+            self.shipped = frozenset(source.sha256 for source in self._catalog.shipped)
             for module in _COMMON_MODULES:
                 import_module(module)
         construct_sample()
@@ -45,17 +47,19 @@ class Preloader:
                 targets_of(source)
                 if installed_replacement(source) is None:
                     compiled = compile_source(source)
+                    if self._catalog.is_trusted(source.sha256):
+                        self._trusted_imports |= {each.module for each in compiled.imports}
                     prepare(compiled, [each for each in compiled.imports if self._may_import(each.module)])
 
     def import_for_dry_runs(self, modules: list[str]) -> None:
         """A flow's code can name any module here, and this process is not confined."""
         for module in modules:
-            if (self._may_import(module) or module.startswith(_MODEL_PACKAGES)) and "__main__" not in module:
+            if (self._may_import(module) or module.startswith(_RUN_PACKAGES)) and "__main__" not in module:
                 with suppress(Exception, SystemExit):
                     import_module(module)
         if modules:
             run_sample()
 
     def _may_import(self, module: str) -> bool:
-        """A flow chooses its imports, so only what lfx itself would import may follow it into the clean process."""
-        return module.startswith(_RUNTIME_PACKAGES) or module in self._shipped_imports
+        """A flow chooses its imports, so only what trusted source imports may follow it into the clean process."""
+        return module.startswith(_RUNTIME_PACKAGES) or module in self._trusted_imports

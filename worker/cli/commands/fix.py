@@ -11,7 +11,6 @@ from flow_assembler.flows.files import FlowFile, read_flows
 from flow_assembler.flows.writing import write_back
 from flow_assembler.model.errors import ArgumentError, FlowError
 from flow_assembler.model.fixes import Change, Fix
-from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import load_settings
 from worker.cli.gate import Gate
 from worker.cli.local_assembly import children_here
@@ -44,8 +43,7 @@ def fix(
 
         def fix_one(file: FlowFile) -> tuple[FlowFile, Fix]:
             if file.fault:
-                unread = Outcome.from_diagnostics([file.fault])
-                return file, Fix(before=unread, after=unread, left_to_do=[Change.of(file.fault)], proof="weaker")
+                return file, Fix.failed(file.fault)
             return file, fix_with(settings, children, file.data, everything=everything, reviewed=reviewed)
 
         fixed = map(fix_one, read_flows(paths, settings=settings, exclude=gate.excludes))
