@@ -60,3 +60,11 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: Redis is too small for the flows' latest graphs, so runs by id are refused. Raise `maxmemory`.
+      - alert: FlowAssemblerFlowsBreak
+        expr: >-
+          sum(max by (verdict) (flow_assembler_flows{verdict=~"broken|will_fail"}))
+          > sum(max by (verdict) (flow_assembler_flows{verdict=~"broken|will_fail"} offset 1h))
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: More flows cannot run than an hour ago. `flow-assembler flows --all-tenants` lists them.

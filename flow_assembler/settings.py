@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import re
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -162,6 +163,14 @@ class Settings(BaseSettings):
     plugin_retry_seconds: float = _positive(60, "How long the plugin keeps trying to submit a save.")
     plugin_quick_builds: bool = Field(True, description="Langflow compiles each component's source only once.")
     plugin_reconcile_seconds: float = _positive(300, "How often the plugin compares Langflow's database with Redis.")
+    plugin_editor: bool = Field(True, description="Langflow's editor shows each flow's verdict.")
+    alert_urls: Names = Field(
+        (), repr=False, description="Apprise URLs, with spaces between, that are told when a flow breaks or recovers."
+    )
+    alert_after_seconds: float = Field(300, ge=0, description="How long that must last before it is told.")
+    alert_langflow_url: str | None = Field(
+        None, description="Langflow's address, for the links in alerts. Unset: the one that it listens on."
+    )
     langflow_api_key: str | None = Field(
         None,
         repr=False,
@@ -179,6 +188,12 @@ class Settings(BaseSettings):
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+    @field_validator("alert_urls", mode="before")
+    @classmethod
+    def _split_between_urls(cls, value: object) -> object:
+        """A URL may hold commas of its own."""
+        return re.split(r"[\s,]+(?=[a-zA-Z][\w+.-]*://)", value.strip(" \t\n,")) if isinstance(value, str) else value
 
     @field_validator("sandbox", mode="before")
     @classmethod

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from flow_assembler.flows.reading import at, inner_flow
+from flow_assembler.flows.reading import at, inner_flow, parse, to_bytes
+from flow_assembler.model.errors import FlowError
 from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.nodes import node_id
+from flow_assembler.settings import Settings
 
 
 class CanvasNode(NamedTuple):
@@ -27,8 +29,22 @@ class CanvasNode(NamedTuple):
         entries = template.items() if isinstance(template, dict) else ()
         return {name: field for name, field in entries if isinstance(field, dict)}
 
+    @property
+    def position(self) -> tuple[float, float]:
+        x, y = (at(self.saved, "position", axis) for axis in "xy")
+        return (x, y) if isinstance(x, int | float) and isinstance(y, int | float) else (0, 0)
+
     def field_name(self, name: str) -> str:
         return _text(self.fields, name, "display_name") or name
+
+
+def read_nodes(stored: str | None, settings: Settings) -> tuple[dict[str, CanvasNode], Any]:
+    """By their ids, and the parsed canvas."""
+    try:
+        canvas = parse(to_bytes(stored or "{}", settings), settings)
+    except FlowError:  # The verdict says why.
+        canvas = None
+    return {node.id: node for node in nodes_of(canvas)}, canvas
 
 
 def nodes_of(canvas: Any, top_level: CanvasNode | None = None) -> Iterator[CanvasNode]:

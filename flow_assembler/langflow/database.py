@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 from collections.abc import Collection, Coroutine
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 _OLDEST_USERS = 100
 _PATIENCE_SECONDS = 60
+_LONGEST_BLANK = 1000
 
 
 class Header(NamedTuple):
@@ -80,7 +82,7 @@ async def read_header(flow_id: str) -> Header | None:
 async def read_flow(flow_id: str) -> SavedRow | None:
     # As text, so that the event loop does not parse it.
     for *header, canvas in await rows(_flows(cast(Flow.data, Text)).where(Flow.id == UUID(flow_id))):
-        return SavedRow(_header(*header), None if canvas in (None, "null", "{}") else canvas)
+        return SavedRow(_header(*header), None if _is_blank(canvas) else canvas)
     return None
 
 
@@ -99,6 +101,14 @@ def _header(*row: Any) -> Header:
     flow_id, name, owner, user, is_superuser, at, *rest = row
     revision = max(revision_at(at), 0) if at else 0
     return Header(str(flow_id), name, str(owner), user, is_superuser, revision, *rest)
+
+
+def _is_blank(canvas: str | None) -> bool:
+    """As the editor makes a new flow, or leaves one whose components are all deleted."""
+    if canvas is None or len(canvas) > _LONGEST_BLANK:
+        return canvas is None
+    saved = json.loads(canvas)
+    return not saved or (isinstance(saved, dict) and saved.get("nodes") == saved.get("edges") == [])
 
 
 def _digest(value: object) -> str:

@@ -104,3 +104,9 @@ CODES: dict[str, Code] = {
 }
 
 POLICY_CODES = ("blocked-component", "custom-code-forbidden")
+# A rule of `fix` may have a change for these, in a component that is up to date.
+MENDABLE_CODES = (
+    *("unknown-vertex", "edge-repaired", "invalid-handles", "no-matched-type", "input-type-mismatch"),
+    *("component-error", "missing-package", "run-needs-package", "dry-run-failed", "undefined-name"),
+    *("prompt-invalid", "value-misread", "custom-code-forbidden"),
+)

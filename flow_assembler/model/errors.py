@@ -112,3 +112,13 @@ class UnknownFlowError(FlowAssemblerError, LookupError):
     """No assembled revision of this flow id is in the cache."""
 
     code = "unknown-flow"
+
+
+class FixRefusedError(FlowAssemblerError):
+    """In Langflow, a fix or its undoing was not made. The flow is as it was."""
+
+    code = "fix-refused"
+
+    def __init__(self, message: str, status: int = 409) -> None:
+        super().__init__(message)
+        self.status = status

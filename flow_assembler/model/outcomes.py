@@ -83,6 +83,10 @@ class Event(Model):
     references: References | None = Field(
         None, description="What the flow refers to. Null if it was never read, or if only the cache entry has room."
     )
+    # It has to stay the last, where finish.lua fills it in.
+    change: Literal["broke", "recovered"] | None = Field(
+        None, description="`broke` if the flow could run until this verdict, and `recovered` if it now can again."
+    )
 
     def to_outcome(self) -> Outcome:
         """All that the event knows; the graph is in the cache."""

@@ -55,7 +55,7 @@ def _report_unknown_ends(edge: FlatEdge, flat: FlatFlow, report: Report) -> None
     report.add(
         "unknown-vertex",
         f"{describe_edge(ends, flat.nodes)} names {' and '.join(map(quote, missing))}, which the flow does not hold.",
-        "Delete the edge, or put the component back.",
+        "The editor does not show this edge. Use Fix, or move any component there, which saves the flow without it.",
         vertex_id=missing[0],
         edge=ends,
     )

@@ -6,7 +6,7 @@ while something holds it: the workers time it, by the `due` sets. The files name
     P:state                       hash    for ever        the format, the newest worker's settings, counts of bytes
     P:submit-script               string  for ever        the Lua that producers in other languages run
     P:queue:<lane>                list    until taken     a Celery message for each waiting job, which calls a slot
-    P:queue:<env>:parts           list    TTL             Celery messages that invite idle slots to help a job, or to make a fix
+    P:queue:<env>:parts           list    TTL             Celery messages that call idle slots to help a job, or fix
     P:waiting:<queue>             zset    until claimed   refs, in the order of their arrival
     P:turns:<lane>                zset    until claimed   the same jobs, by tenant and then by age
     P:waiting-bytes               hash    until ended     what each tenant's open jobs hold
@@ -22,6 +22,7 @@ while something holds it: the workers time it, by the `due` sets. The files name
     P:due:<kind>                  zset    while kept      when graphs, flows, readers and whole keys are to go
     P:langflow:<database>:users   hash    kept            the install to which each of the oldest users belongs
     P:langflow:<install>:flows    hash    kept            what the plugin has submitted for each flow of one Langflow
+    P:langflow:<install>:alerts   hash    kept            of each flow that has worked, what alerts have said
     P:langflow:<install>:checked  string  TTL             until it goes, those flows need no reconciling
     P:langflow:<install>:leader   string  TTL             the token of the process that reconciles them now
     P:langflow:<install>:judge    string  TTL             the token of the process that publishes their verdicts
@@ -63,7 +64,7 @@ Queue = Literal["run", "save", "large", "warmup"]
 Stream = Literal["assembled", "failed"]
 Name = str | UUID
 Tenant = Name | None  # None is the default tenant.
-Kind = Literal["job", "failed", "payload", "request", "outcome", "incoming", "latest", "fetched", "fix"]
+Kind = Literal["job", "failed", "payload", "request", "outcome", "incoming", "latest", "assembled", "fetched", "fix"]
 
 QUEUES: tuple[Queue, ...] = get_args(Queue)  # The most urgent first.
 LARGE_RUN = "large-run"  # The urgent jobs in `large`. See lua/includes/queues.lua.
@@ -142,7 +143,9 @@ class TenantKeys:
         self.amendments = f"{self.root}:amendments"
 
     def of(self, kind: Kind, name: Name) -> str:
-        return f"{self.root}:{kind}:{segment(name, 'flow_id' if kind in ('latest', 'fetched') else 'job_id')}"
+        return (
+            f"{self.root}:{kind}:{segment(name, 'flow_id' if kind in ('latest', 'assembled', 'fetched') else 'job_id')}"
+        )
 
     def parts(self, token: str) -> str:
         return f"{self.root}:parts:{token}"

@@ -39,6 +39,13 @@ class Standing(Model):
     failed_in: str | None = None  # The environment in which the last job ended with no verdict.
 
 
+class Told(Model):
+    """What people have last been told of a flow that has worked."""
+
+    is_broken: bool = False
+    differs_since: float | None = None
+
+
 class Identity(NamedTuple):
     """Tells one Langflow from others on the same Redis. A copy has another database, and a namesake other users."""
 
@@ -60,6 +67,7 @@ class Submissions:
         self._flows, self._checked, self._leader, self._judge, self._notices = (
             langflow_key(settings.prefix, install, name) for name in ("flows", "checked", "leader", "judge", "notices")
         )
+        self._alerts = langflow_key(settings.prefix, install, "alerts")
 
     def read(self, flow_ids: Sequence[str]) -> Operation[dict[str, Record]]:
         stored = (yield from ask(("HMGET", self._flows, *flow_ids))) if flow_ids else []
@@ -82,10 +90,22 @@ class Submissions:
         if identity.users:
             users = langflow_key(self._settings.prefix, identity.database, "users")
             fields = (part for user in identity.users for part in (user, self.install))
-            yield from send(("MULTI",), ("HSET", users, *fields), *self._keeping(users, self._flows), ("EXEC",))
+            yield from send(
+                ("MULTI",), ("HSET", users, *fields), *self._keeping(users, self._flows, self._alerts), ("EXEC",)
+            )
 
     def remove(self, flow_id: str) -> Operation[None]:
         yield from ask(("HDEL", self._flows, flow_id))
+
+    def read_told(self, flow_ids: Sequence[str]) -> Operation[dict[str, Told]]:
+        stored = (yield from ask(("HMGET", self._alerts, *flow_ids))) if flow_ids else []
+        return {flow_id: Told.from_json(data) for flow_id, data in zip(flow_ids, stored, strict=True) if data}
+
+    def write_told(self, told: Mapping[str, Told], gone: Sequence[str]) -> Operation[None]:
+        commands: list[Command] = [("HSET", self._alerts, flow_id, each.to_json()) for flow_id, each in told.items()]
+        commands += [("HDEL", self._alerts, flow_id) for flow_id in gone]
+        if commands:
+            yield from send(("MULTI",), *commands, *self._keeping(self._alerts), ("EXEC",))
 
     def standings(self, records: Mapping[str, Record]) -> Operation[dict[str, Standing]]:
         flows = [[flow_ref(record.tenant, flow_id), record.job_id] for flow_id, record in records.items()]

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import get_args
 
+from cachetools.func import ttl_cache
 from prometheus_client import CollectorRegistry, Counter, Histogram, multiprocess, values
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -13,11 +15,13 @@ from prometheus_client.registry import Collector
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.outcomes import Event, Reason, Status
 from flow_assembler.store import status
+from flow_assembler.store.cache import pointers
 from flow_assembler.store.redis.connections import Connection
 from worker.monitoring.health import Health
 
 _NAME = "flow_assembler_"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_COUNT_SECONDS = 30
 _RESTART_CAUSES = ("tenant", "confirm", "fault", "age", "lost", "fork_server")
 
 
@@ -68,6 +72,8 @@ class _Gauges(Collector):
 
     def __init__(self, connection: Connection, health: Health) -> None:
         self._connection, self._health = connection, health
+        # This walks over all flows.
+        self._count_flows = ttl_cache(ttl=_COUNT_SECONDS)(lambda: connection.run(pointers.count(connection.settings)))
 
     def collect(self) -> Iterator[Metric]:
         yield _gauge("ready", "1 if this worker is consuming.", [((), self._health.why_not_ready() is None)])
@@ -94,6 +100,12 @@ class _Gauges(Collector):
         yield _gauge("memory_limit_bytes", "The memory that there is, if Redis has a limit.", limit)
         meaning = "Latest graphs that were removed for want of memory."
         yield CounterMetricFamily(f"{_NAME}graphs_evicted", meaning, now.memory.graphs_evicted)
+        with suppress(UnavailableError):
+            flows = self._count_flows()
+            counts = {"runnable": flows.assembled - flows.cannot_run, "will_fail": flows.cannot_run}
+            counts |= {"broken": flows.rejected, "not_checked": flows.failed}
+            verdicts = [((verdict,), count) for verdict, count in counts.items()]
+            yield _gauge("flows", "Flows, by their latest verdict.", verdicts, "verdict")
 
 
 def _gauge(

@@ -3,34 +3,32 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from typing import get_args
+from typing import Literal, get_args
 from urllib.parse import urlencode
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from flow_assembler.langflow.verdicts.verdict import Condition, Verdict
 from flow_assembler.model.base import Model
 
-LABELS: dict[Condition, str] = {
-    "broken": "Broken",
-    "will-fail": "Will fail",
-    "runs-fail": "Runs fail",
-    "runs-failed": "Some runs failed",
-    "unchecked": "Not checked",
-    "warnings": "Warnings",
-    "waiting": "Waiting",
-    "fine": "Fine",
-    "empty": "Empty",
-}
 _FAILING = ("broken", "will-fail", "runs-fail")
 _PAGE = 100
 
 
 class Filter(BaseModel):
     q: str = ""
-    show: str = ""
+    show: Condition | Literal[""] = ""
     everyone: bool = False
     page: int = 1
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_default(cls, value: object, read: ValidatorFunctionWrapHandler, field: ValidationInfo) -> object:
+        """A link may have been mangled."""
+        try:
+            return read(value)
+        except ValidationError:
+            return cls.model_fields[field.field_name or ""].default
 
     def link(self, **changes: object) -> str:
         changed = self.model_copy(update={"page": 1} | changes)
@@ -54,7 +52,7 @@ def list_flows(verdicts: Mapping[str, Verdict], wanted: Filter) -> Listing:
     page = min(max(wanted.page, 1), pages)
     return Listing(
         flows=flows[(page - 1) * _PAGE : page * _PAGE],
-        counts={condition: counts[condition] for condition in order if condition in counts},
+        counts={condition: counts[condition] for condition in order if condition in counts or condition == wanted.show},
         total=len(flows),
         page=page,
         pages=pages,

@@ -9,6 +9,7 @@ from flow_assembler.langflow.canvas import CanvasNode
 from flow_assembler.langflow.verdicts.verdict import Verdict
 from flow_assembler.model.diagnostics import Diagnostic, shorten
 from flow_assembler.model.redaction import is_secret, public_names, scrub, spellings_of
+from flow_assembler.model.usage import variable_name
 
 _LINES_AROUND = 2
 _LONGEST_LINE = 300
@@ -28,10 +29,13 @@ class Located(NamedTuple):
 
 def locate(verdict: Verdict, nodes: Mapping[str, CanvasNode]) -> Iterator[Located]:
     fields = (field for node in nodes.values() for field in node.fields.values())
-    secrets = spellings_of([[field.get("value"), field.get("default")] for field in fields if is_secret(field)])
+    hidden = (field for field in fields if is_secret(field))
+    secrets = spellings_of(
+        [[None if variable_name(each) else each.get("value"), each.get("default")] for each in hidden]
+    )
     replaced = {found.vertex_id for found in verdict.diagnostics if found.code == "component-updated"}
     for number, found in enumerate(verdict.diagnostics, 1):
-        node = nodes.get(found.vertex_id or (found.edge.target if found.edge else ""))
+        node = node_of(found, nodes)
         # A line's number means nothing in a later save, or where other code ran than was saved.
         shows_code = verdict.current and found.vertex_id not in replaced and number <= _MOST_EXCERPTS
         lines = (
@@ -41,6 +45,12 @@ def locate(verdict: Verdict, nodes: Mapping[str, CanvasNode]) -> Iterator[Locate
         )
         shown = {at: scrub(shorten(line, _LONGEST_LINE), secrets, public_names(line)) for at, line in lines.items()}
         yield Located(number, found, node, shown)
+
+
+def node_of(found: Diagnostic, nodes: Mapping[str, CanvasNode]) -> CanvasNode | None:
+    """Of an edge to a deleted component, the end that is left."""
+    likely = (found.vertex_id, *((found.edge.target, found.edge.source) if found.edge else ()))
+    return next((nodes[each] for each in likely if each and each in nodes), None)
 
 
 def _lines_around(node: CanvasNode, line: int) -> dict[int, str]:

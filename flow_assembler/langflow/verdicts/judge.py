@@ -31,6 +31,7 @@ class Judgement(NamedTuple):
     case: Case
     verdict: Verdict
     environment: str | None
+    has_just_broken: bool
 
     def amendment(self, called_by: list[str]) -> Amendment:
         verdict = self.verdict
@@ -141,7 +142,7 @@ def _judgement(case: Case, report: _Report, runs: Runs | None, callers: list[str
         runs=runs,
         called_by=tuple(callers),
     )
-    return Judgement(case, verdict, event.environment if event else None)
+    return Judgement(case, verdict, event.environment if event else None, bool(event and event.change == "broke"))
 
 
 def _condition(outcome: Outcome | None, runs: Runs | None, is_pending: bool) -> Condition:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from flow_assembler.langflow import database
+from flow_assembler.langflow.alerts.watch import Watch
 from flow_assembler.langflow.listener import KINDS_BY_TABLE
 from flow_assembler.langflow.log import cause_of, log
 from flow_assembler.langflow.mirror import Mirror
@@ -37,9 +38,10 @@ class _Known(NamedTuple):
 
 
 class Publisher:
-    def __init__(self, mirror: Mirror, judge: Judge, stopping: threading.Event) -> None:
+    def __init__(self, mirror: Mirror, judge: Judge, watch: Watch, stopping: threading.Event) -> None:
         self._mirror, self._settings, self._run, self._judge = mirror, mirror.settings, mirror.run, judge
         self._stopping, self._token = stopping, uuid4().hex
+        self._watch = watch
         self._runs = RunLog(mirror.database)
         self._known: dict[str, _Known] = {}
         self._due: set[str] = set()  # Flows and tables.
@@ -86,6 +88,7 @@ class Publisher:
             start = time.thread_time()
             self._round()
             self._next_round = Deadline(_REST * (time.thread_time() - start))
+            self._watch.tell_what_is_due()
 
     def _round(self) -> None:
         is_whole, flow_ids = self._next_whole_round.has_passed, self._affected()
@@ -95,8 +98,10 @@ class Publisher:
         headers = self._mirror.database.run(database.read_headers(ids=None if is_whole else flow_ids))
         live = self._run(status.read_activity(self._settings)).live_environments
         judged = self._judge.judge(headers, self._runs.by_flow, live)
-        self._due |= self._remember(judged, list(self._known) if is_whole else flow_ids)
+        asked = list(self._known) if is_whole else flow_ids
+        self._due |= self._remember(judged, asked)
         self._publish(judged)
+        self._watch.observe(judged, asked, is_whole=is_whole)
         awaited = sorted((each.verdict.saved_at, key) for key, each in judged.items() if each.verdict.pending)
         self._due |= {flow_id for _, flow_id in awaited[-_MOST_AWAITED:]}
         if is_whole:
@@ -126,7 +131,6 @@ class Publisher:
         return {callee for _, callee in old ^ new} - judged.keys()
 
     def _publish(self, judged: dict[str, Judgement]) -> None:
-        """Each change of a verdict passes here once, with what it was before."""
         callers = callers_of({flow_id: known.callees for flow_id, known in self._known.items()})
         now = {(each.case.header.owner, key): each.amendment(callers[key]) for key, each in judged.items()}
         before = self._run(amendments.read(self._settings, now))

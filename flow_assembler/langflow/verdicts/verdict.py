@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from flow_assembler.model.base import Model
+from flow_assembler.model.codes import MENDABLE_CODES
 from flow_assembler.model.diagnostics import Diagnostic
 from flow_assembler.model.dry_run import DryRun
 from flow_assembler.model.outcomes import Status
@@ -13,6 +14,18 @@ from flow_assembler.model.summary import Runs
 Condition = Literal[
     "broken", "will-fail", "runs-fail", "runs-failed", "unchecked", "warnings", "waiting", "fine", "empty"
 ]
+LABELS: dict[Condition, str] = {
+    "broken": "Broken",
+    "will-fail": "Will fail",
+    "runs-fail": "Runs fail",
+    "runs-failed": "Some runs failed",
+    "unchecked": "Not checked",
+    "warnings": "Warnings",
+    "waiting": "Waiting",
+    "fine": "Fine",
+    "empty": "Empty",
+}
+_OUTDATED = ("component-outdated", "component-update-breaks", "component-updated")
 
 
 class Verdict(Model):
@@ -32,9 +45,26 @@ class Verdict(Model):
     owner_name: str
     endpoint_name: str | None
     runs: Runs | None  # None if Langflow has recorded none.
-    called_by: tuple[
-        str, ...
-    ] = ()  # Among the flows that were asked for with it, so that it names none that is hidden.
+    # Among the flows that were asked for with it, so that it names none that is hidden.
+    called_by: tuple[str, ...] = ()
+
+    @property
+    def is_outdated(self) -> bool:
+        return any(found.code in _OUTDATED for found in self.diagnostics)
+
+    @property
+    def may_be_fixed(self) -> bool:
+        """Only a preview tells for sure."""
+        return self.is_outdated or any(found.code in MENDABLE_CODES for found in self.diagnostics)
+
+    @property
+    def label(self) -> str:
+        is_partial = self.condition == "fine" and not (self.dry_run and self.dry_run.is_whole)
+        return "Fine so far" if is_partial else LABELS[self.condition]
+
+    @property
+    def is_old(self) -> bool:
+        return self.status is not None and (self.pending or self.stale)
 
 
 class Verdicts(NamedTuple):

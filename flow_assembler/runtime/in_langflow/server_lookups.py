@@ -1,6 +1,7 @@
 """What lfx, in the Langflow that we are loaded in, would look for on behalf of a flow."""
 
 import os
+import socket
 import sys
 from collections.abc import Iterable
 from importlib.machinery import PathFinder
@@ -53,3 +54,9 @@ def _can_find(module: str) -> bool:
         # By its last name alone: with the full one, Python would want the parent imported.
         spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or ())) if spec else None
     return spec is not None
+
+
+def own_url() -> str:
+    settings = get_settings_service().settings
+    host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
+    return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}{settings.root_path}"

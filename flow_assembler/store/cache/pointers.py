@@ -11,10 +11,12 @@ import orjson
 
 from flow_assembler.model.base import Model
 from flow_assembler.model.codes import Severity
+from flow_assembler.model.graph import Graph
 from flow_assembler.model.outcomes import Event
 from flow_assembler.model.summary import Amendment, FlowSummary
 from flow_assembler.settings import Settings
 from flow_assembler.store import amendments, status
+from flow_assembler.store.cache import entries
 from flow_assembler.store.keys import Name, Tenant, TenantKeys, flow_ref, segment, split_ref, tenants_root
 from flow_assembler.store.redis.operations import Operation, ask, compute, scan, send
 from flow_assembler.store.redis.scripts import Script
@@ -33,6 +35,11 @@ _OF_FLOW, _OF_VERDICT = ("owner", "endpoint", "runs", "called_by"), ("status", "
 class Pointer(NamedTuple):
     summary: FlowSummary
     predates_usage: bool  # Release 0.1 wrote it, so only its graph shows what it uses.
+
+
+class Working(NamedTuple):
+    revision: int
+    graph: Graph
 
 
 class FlowCounts(Model):
@@ -97,6 +104,17 @@ def latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Event
         return Event.from_json(stored) if stored else None
     except ValueError:
         return None
+
+
+def last_working(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[Working | None]:
+    """The flow's last revision that could run, if a later one cannot."""
+    pointer = yield from ask(("GET", TenantKeys(settings.prefix, tenant).of("assembled", flow_id)))
+    with suppress(ValueError):
+        event = Event.from_json((pointer or b"")[_EVENT])
+        if event.runnable and event.flow_hash:
+            outcome = yield from entries.read_outcome(settings, tenant, event.flow_hash, event.environment, renew=False)
+            return Working(event.revision, outcome.graph) if outcome and outcome.graph else None
+    return None
 
 
 def tenants_of(settings: Settings, flow_id: Name) -> Operation[list[str]]:

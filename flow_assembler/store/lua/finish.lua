@@ -8,6 +8,7 @@
 --       then the keys and values of new constructions
 -- Returns {'ended', 'not-notified', 'gone' or 'again', whether the caller should run tidy.lua}.
 local ref, event, diagnostics, notification, outcome = opt.ref, ARGV[2], ARGV[4], ARGV[5], ARGV[6]
+local whole, encoding = ARGV[3] ~= '' and ARGV[3] or event, 'base64'
 local job, incoming, FREE_RETURNS = read_job(ref), tenant_key(ref, 'incoming', opt.token), 3
 local entry = opt.entry and tenant_of(ref) .. ':' .. opt.entry
 
@@ -32,8 +33,27 @@ local function store_entry()
   if diagnostics ~= '' then redis.call('HSETNX', key, 'diagnostics', diagnostics) end
 end
 
-local function move_pointers(flow)
-  local before, own = read_pointers(flow), as_pointer(job.rank .. (ARGV[3] ~= '' and ARGV[3] or event))
+-- The worker ends each event with `"change":null`, since only here is the flow's previous verdict known.
+local function with_change(text, ending)
+  return text:sub(1, -#'null}' - 1) .. ending .. '}'
+end
+
+local function read_change(flow)
+  local before = read_pointers(flow)
+  local own = as_pointer(job.rank .. whole)
+  if with_pointer(before, own).latest ~= own then return before, own end
+  local change, standing = change_of(before, own)
+  if change then
+    event, whole = with_change(event, '"' .. change .. '"'), with_change(whole, '"' .. change .. '"')
+    notification, encoding = '[[' .. whole .. '],{},{}]', nil
+  end
+  if change or standing then
+    own = as_pointer(job.rank .. whole:sub(1, -2) .. (standing and ',"standing":"' .. standing .. '"}' or '}'))
+  end
+  return before, own
+end
+
+local function move_pointers(flow, before, own)
   local pointers = with_pointer(before, own)
   keep_flow(flow, before, pointers)
   if entry and not entries_of(flow, pointers)[entry] then add_draft(flow, entry) end
@@ -61,6 +81,8 @@ local function finish()
     return 'ended'
   end
 
+  local flow, before, own = job.flow and not job.dropped and tenant_of(ref) .. ':' .. job.flow, nil, nil
+  if flow then before, own = read_change(flow) end
   -- This goes first: it is the one write that a key of the wrong type could stop.
   local id = redis.call('XADD', stream_key(opt.stream), '*', 'event', event)
   if entry then store_entry() end
@@ -68,7 +90,7 @@ local function finish()
   await_readers(ref, job, opt.stream, id, entry)
   if not job.dropped then
     for i = 7, #ARGV, 2 do redis.call('SET', ARGV[i], ARGV[i + 1], 'EX', setting('cache_ttl_seconds')) end
-    if job.flow then move_pointers(tenant_of(ref) .. ':' .. job.flow) end
+    if flow then move_pointers(flow, before, own) end
     if opt.failure then keep_failure(ref, job, opt.code or '') end
   elseif entry and job.urgent then
     hold(entry, 'drafts', ref)  -- Its caller is about to read it.
@@ -76,7 +98,7 @@ local function finish()
   if entry then settle(entry) end
   close_job(ref, job, event, opt.failure)
   trim(opt.stream, setting('stream_length'), 10)
-  return notify(job, opt.token, notification, 'base64') and 'ended' or 'not-notified'
+  return notify(job, opt.token, notification, encoding) and 'ended' or 'not-notified'
 end
 
 local written = #event + #outcome + redis.call('HSTRLEN', incoming, 'outcome')

@@ -47,3 +47,14 @@ local function with_pointer(pointers, own)
   end
   return {latest = latest, assembled = fallback}
 end
+
+-- Whether the flow breaks or recovers with this new latest pointer, and its standing if the pointer cannot tell that.
+-- A flow that has never worked has no standing, and a job with no verdict leaves it as it was.
+local function change_of(before, own)
+  local latest, fallback = before.latest, before.assembled
+  local was = latest and (latest.grade == RUNNABLE and 'works' or latest.event.standing)
+    or fallback and fallback.grade == RUNNABLE and 'broke'
+  if own.grade == RUNNABLE then return was == 'broke' and 'recovered' end
+  if own.event.status == 'failed' then return false, was end
+  return was == 'works' and 'broke', was and 'broke'
+end
