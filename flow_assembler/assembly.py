@@ -44,7 +44,7 @@ class Children(NamedTuple):
 
 _LONGEST_CAUSE = 600
 _MENDED_BY_UPDATE = ("component-error", "missing-package", "dry-run-failed")
-_UPDATE = "Its code is from another release of Langflow. Update the component in the editor."
+_UPDATE = "Its code is from another release of Langflow. Use Fix, or `flow-assembler fix`, to update it."
 _NO_CODE = DiagnosticDraft(
     code="missing-code",
     cause="holds no code, as in flows saved before Langflow 1.0",

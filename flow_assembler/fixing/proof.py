@@ -50,6 +50,15 @@ def harm(before: Evidence, after: Evidence, moves: Sequence[Move]) -> str | None
     return None
 
 
+def is_gain(before: Evidence, after: Evidence, move: Move) -> bool:
+    """The flow is better, or the moved component now runs where it had a stand-in. Then a run has to differ."""
+    if after.standing > before.standing:
+        return True
+    if not (before.log and after.log and before.log.not_reached.get(move.vertex_id or "") == "database"):
+        return False
+    return after.log.not_reached.keys() == before.log.not_reached.keys() - {move.vertex_id}
+
+
 def difference(before: Evidence, after: Evidence) -> str | None:
     """What the earlier dry run did, and the later does not. It may do more, once a fault is out of the way."""
     old, new = before.log, after.log

@@ -7,7 +7,7 @@ from flow_assembler.catalog.components import load_catalog
 from flow_assembler.fixes import propose
 from flow_assembler.fixes.canvas import Canvas
 from flow_assembler.fixes.moves import FaultyFlow, Move, StuckError, Workshop
-from flow_assembler.fixing.proof import Evidence, difference, harm, is_fatal
+from flow_assembler.fixing.proof import Evidence, difference, harm, is_fatal, is_gain
 from flow_assembler.model.base import clone, to_json
 from flow_assembler.model.dry_run import DryRunLog
 from flow_assembler.model.fixes import Change, Fix
@@ -44,9 +44,9 @@ class Search:
     def _step(self) -> bool:
         """What keeps the flow from running goes first, so that the rest is held to what the flow then does."""
         self._to_review, self._stuck = [], []
-        outcome = self._now.outcome
-        moves = propose(FaultyFlow(Canvas(self.canvas), outcome.diagnostics, self._catalog))
-        cures = [each for each in moves if not outcome.runnable and any(f.severity != "note" for f in each.findings)]
+        moves = propose(FaultyFlow(Canvas(self.canvas), self._now.outcome.diagnostics, self._catalog))
+        has_run = self._first.outcome.runnable
+        cures = [each for each in moves if not has_run and any(f.severity != "note" for f in each.findings)]
         others = [each for each in moves if not any(each is cure for cure in cures)]
         return self._keep(cures, may_differ=True) or self._keep(others, may_differ=False)
 
@@ -63,7 +63,7 @@ class Search:
             return False
         after = self._evidence(canvas)
         fault = harm(self._now, after, moves)
-        may_differ |= len(moves) == 1 and after.standing > self._now.standing
+        may_differ |= len(moves) == 1 and is_gain(self._now, after, moves[0])
         doubt = next((each.doubt for each in moves if each.doubt), None)
         doubt = doubt or (None if may_differ else difference(self._now, after))
         if not fault and (not doubt or (self._is_reviewed and len(moves) == 1)):

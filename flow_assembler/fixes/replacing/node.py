@@ -74,6 +74,9 @@ def _new_component(
         component = shop.make_node(wish) if wish.fields or wish.is_tool else component
     if not component:
         raise StuckError("The installed component does not load here. It may need a package.")
+    if TOOL_OUTPUT in place.node.outputs and all(each["name"] != TOOL_OUTPUT for each in component["outputs"]):
+        # It lists its actions only with a server's help, so the saved ones stay.
+        component |= {"outputs": clone(place.node.outputs[TOOL_OUTPUT]), "tool_mode": True}
     return component
 
 

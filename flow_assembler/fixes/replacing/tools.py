@@ -20,7 +20,10 @@ def carry_actions(old: Json | None, template: Json) -> list[str]:
         # Langflow 1.1 put the component's name in front.
         if before := next((each for each in saved if each == tag or each.endswith(f"-{tag}")), None):
             row = saved.pop(before)
-            action |= {key: row[key] for key in _SETTINGS if key in row}
+            is_langflows_own = before != tag and f"{tag}() - " in str(row.get("description"))
+            action |= {
+                key: row[key] for key in _SETTINGS if key in row and not (key == "description" and is_langflows_own)
+            }
             action |= {"name": row["name"]} if row.get("name") not in (None, before) else {}
         elif old:
             new.append(action)

@@ -120,7 +120,8 @@
     draw(verdict) {
       const { findings, is_pending: isPending } = verdict;
       const label = !isPending ? verdict.label : verdict.has_workers ? "Checking…" : "Not checked yet";
-      const dot = element("span", { className: `dot ${isPending ? "" : (TONES[verdict.condition] ?? "warning")}` });
+      const isUnsure = isPending || verdict.label === "Fine so far";
+      const dot = element("span", { className: `dot ${isUnsure ? "" : (TONES[verdict.condition] ?? "warning")}` });
       const count = !isPending && findings.length && element("span", { className: "quiet" }, `${findings.length}`);
       this.button.replaceChildren(dot, element("span", { role: "status" }, label), count || "");
       const link = (path, name, kind) =>
