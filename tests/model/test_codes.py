@@ -4,6 +4,7 @@ from flow_assembler.flows.files import read_flows
 from flow_assembler.model.codes import CODES
 from tests.client.test_codes import CAUSES as CLIENT_CAUSES
 from tests.dry_run.test_codes import CAUSES as DRY_RUN_CAUSES
+from tests.fixes.test_files import UNWRITABLE
 from tests.harness.processes import ROOT
 from tests.isolation.test_codes import CAUSES as CHILD_CAUSES
 from tests.langflow.judged import CODES as PLUGIN_CODES
@@ -28,7 +29,7 @@ MARKS = dict.fromkeys(["component-updated", "replaced-code-misfits"], substituti
 def test_every_code_has_a_test_that_emits_it():
     """Each of these tables is the input of a test, which brings every entry about and looks for its code."""
     tables = (EXAMPLES, UNREADABLE, CLIENT_CAUSES, WORKER_CAUSES, CHILD_CAUSES, DRY_RUN_CAUSES, PLUGIN_CODES)
-    assert {code for table in tables for code in table} == set(CODES)
+    assert {code for table in (*tables, UNWRITABLE) for code in table} == set(CODES)
 
 
 @pytest.mark.parametrize("code", [pytest.param(code, marks=MARKS.get(code, ())) for code in EXAMPLES])
