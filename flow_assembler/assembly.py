@@ -19,7 +19,7 @@ from flow_assembler.model.diagnostics import Report, has_errors, shorten
 from flow_assembler.model.dry_run import DryRunLog
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.fixes import NodeMaker
-from flow_assembler.model.graph import Graph
+from flow_assembler.model.graph import Component, Graph
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.model.redaction import scrub_draft, secrets_of
 from flow_assembler.model.timings import Stopwatch
@@ -96,7 +96,7 @@ def assemble_canonical(
     if trial and instantiator:
         constructions = instantiator(trial)
         if graph:
-            graph = _with_components(graph, constructions)
+            graph = with_components(graph, {vertex_id: each.component for vertex_id, each in constructions.items()})
         else:  # The flow is rejected whatever else is found, so a timeout or a crash does not cost it its verdict.
             constructions = {vertex_id: each for vertex_id, each in constructions.items() if not each.has_no_verdict}
         watch.lap("instantiate")
@@ -136,8 +136,7 @@ def _in_this_process(settings: Settings) -> Instantiator:
     return instantiate
 
 
-def _with_components(graph: Graph, constructions: Mapping[str, Construction]) -> Graph:
-    components = {vertex_id: each.component for vertex_id, each in constructions.items()}
+def with_components(graph: Graph, components: Mapping[str, Component | None]) -> Graph:
     vertices = [vertex.model_copy(update={"component": components.get(vertex.id)}) for vertex in graph.vertices]
     return graph.model_copy(update={"vertices": vertices})
 

@@ -1,9 +1,10 @@
 """Children for a program that is no worker."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import threading
+from contextlib import ExitStack, closing
 
 from flow_assembler.assembly import Children, vertices_with_code
+from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.construction import Construction
 from flow_assembler.model.fixes import NodeWish
 from flow_assembler.model.graph import Graph, Json
@@ -11,27 +12,45 @@ from flow_assembler.model.platforms import refuse_on_windows
 from flow_assembler.settings import Settings
 
 
-@contextmanager
-def local_children(settings: Settings) -> Iterator[Children]:
+class LocalChildren(ExitStack):
     """lfx is loaded only when the first child is needed."""
-    refuse_on_windows("Constructing components in a child process", "`check --no-instantiate` checks all the rest.")
-    from flow_assembler.isolation.child_handle import JobClock
-    from flow_assembler.isolation.dry_runner import DryRunner
-    from flow_assembler.isolation.fork_server import ForkServer
-    from flow_assembler.isolation.isolator import Isolator
-    from flow_assembler.isolation.node_maker import NodeMaker
 
-    fork_server = ForkServer(settings.model_copy(update={"precompile": False}))
-    isolator, dry_runner = Isolator(fork_server.address, settings), DryRunner(fork_server.address, settings)
-    node_maker = NodeMaker(fork_server.address, settings)
+    def __init__(self, settings: Settings, *, dry_run: bool = True) -> None:
+        refuse_on_windows("Constructing components in a child process", "`check --no-instantiate` checks all the rest.")
+        from flow_assembler.isolation.fork_server import ForkServer
 
-    def construct(graph: Graph) -> dict[str, Construction]:
-        fork_server.ensure_ready()
-        return isolator.construct(graph, vertices_with_code(graph), "", JobClock(settings))
+        super().__init__()
+        self._settings, self._dry_run, self._abandoned = settings, dry_run, threading.Event()
+        self._fork_server = self.enter_context(ForkServer(settings.model_copy(update={"precompile": False})))
 
-    def make_node(wish: NodeWish) -> Json | None:
-        fork_server.ensure_ready()
-        return node_maker(wish)
+    def start(self) -> None:
+        """Call it before several threads use their children."""
+        if not self._fork_server.was_started:
+            self._fork_server.start()
+            load_catalog(self._settings).is_trusted("")  # Reads the bundles meanwhile.
+        self._fork_server.ensure_ready()
 
-    with fork_server, closing(isolator), closing(dry_runner):
-        yield Children(construct, dry_runner, make_node)
+    def abandon(self) -> None:
+        """Whoever waits for a child gets `AbandonedError`."""
+        self._abandoned.set()
+
+    def for_a_thread(self) -> Children:
+        from flow_assembler.isolation.child_handle import JobClock
+        from flow_assembler.isolation.dry_runner import DryRunner
+        from flow_assembler.isolation.isolator import Isolator
+        from flow_assembler.isolation.node_maker import NodeMaker
+
+        address, settings, is_abandoned = self._fork_server.address, self._settings, self._abandoned.is_set
+        isolator = self.enter_context(closing(Isolator(address, settings, is_abandoned=is_abandoned)))
+        dry_runner = self.enter_context(closing(DryRunner(address, settings, is_abandoned)))
+        node_maker = NodeMaker(address, settings)
+
+        def construct(graph: Graph) -> dict[str, Construction]:
+            self.start()
+            return isolator.construct(graph, vertices_with_code(graph), "", JobClock(settings))
+
+        def make_node(wish: NodeWish) -> Json | None:
+            self.start()
+            return node_maker(wish)
+
+        return Children(construct, dry_runner if self._dry_run else None, make_node)

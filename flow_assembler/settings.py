@@ -62,6 +62,10 @@ class Settings(BaseSettings):
         default_factory=lambda: platformdirs.user_cache_path("flow-assembler"),
         description="Holds the private Redis's files. Default: `flow-assembler` in the user's cache folder.",
     )
+    verdict_cache_dir: Path = Field(
+        default_factory=lambda: platformdirs.user_cache_path("flow-assembler-verdicts"),
+        description="Where `check` and `fix` keep verdicts. Default: `flow-assembler-verdicts` in the same folder.",
+    )
 
     # Policy
     allow_custom_components: bool = _like_langflow("allow_custom_components", True, "Off: only trusted source runs.")

@@ -54,7 +54,7 @@ def lfx_default_imports() -> frozenset[str]:
 
 def moved_package(bundle: str) -> str:
     """What lfx keeps in the place of components that have moved to this bundle. It names the package to install."""
-    (folder,) = _package_folders("lfx")
+    folder = _package_folders("lfx")[0]
     paths = (path for path in folder.glob("components/*/__init__.py") if path.parent.name.lower() == bundle)
     return "".join(path.read_text(encoding="utf-8") for path in paths)
 
@@ -78,8 +78,7 @@ def _names_defined(text: str) -> frozenset[str]:
 
 
 def _lfx_file(path: str) -> bytes:
-    (folder,) = _package_folders("lfx")
-    return (folder / path).read_bytes()
+    return (_package_folders("lfx")[0] / path).read_bytes()
 
 
 def _package_folders(module: str) -> list[Path]:

@@ -1,21 +1,16 @@
 """From a saved flow to its fix, in the form in which it was saved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Protocol
 
 from flow_assembler.assembly import Children
-from flow_assembler.catalog.components import load_catalog
-from flow_assembler.fixes import mendable
-from flow_assembler.fixes.canvas import Canvas
-from flow_assembler.fixes.moves import FaultyFlow
 from flow_assembler.fixing.search import Search
 from flow_assembler.flows.canonical import canonicalize
 from flow_assembler.flows.reading import Flow, read_flow, to_bytes
 from flow_assembler.flows.rewriting import with_canvas
-from flow_assembler.local import local_children
-from flow_assembler.model.diagnostics import Diagnostic
+from flow_assembler.local import LocalChildren
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.fixes import Fix
 from flow_assembler.settings import Settings, load_settings
@@ -38,8 +33,8 @@ def fix(flow: Flow, *, everything: bool = False, reviewed: bool = False, setting
 def fixer(settings: Settings | None = None) -> Iterator[Fixer]:
     """Gives a `fix` for many flows, since the process for their code takes seconds to start."""
     settings = settings or load_settings()
-    with local_children(settings) as children:
-        yield partial(fix_with, settings, children)
+    with LocalChildren(settings) as local:
+        yield partial(fix_with, settings, local.for_a_thread())
 
 
 def fix_with(
@@ -55,15 +50,3 @@ def fix_with(
     found = search.run(everything=everything)
     named = {"before": found.before.named(saved.name), "after": found.after.named(saved.name)}
     return found.model_copy(update=named | {"flow": with_canvas(data, search.canvas) if found.changes else None})
-
-
-def count_mendable(flow: bytes, diagnostics: Sequence[Diagnostic], settings: Settings) -> int:
-    """How many of these findings `fix` has a change for. It runs no code, and so proves none."""
-    if not diagnostics:
-        return 0
-    try:
-        saved = read_flow(flow, settings)
-    except FlowError:
-        return 0
-    canvas = Canvas({"nodes": saved.nodes, "edges": saved.edges})
-    return len(mendable(FaultyFlow(canvas, diagnostics, load_catalog(settings))))

@@ -44,8 +44,8 @@ def harm(before: Evidence, after: Evidence, moves: Sequence[Move]) -> str | None
     if new or after.standing < before.standing:
         worst, *_ = by_severity(new or after.outcome.diagnostics)
         return f"It would bring another fault: {worst.message}"
-    left = {found.message for found in after.outcome.diagnostics}
-    if any(move.findings and all(found.message in left for found in move.findings) for move in moves):
+    left = set(map(_fault, after.outcome.diagnostics))
+    if any(move.findings and left.issuperset(map(_fault, move.findings)) for move in moves):
         return "It does not cure the fault."
     return None
 
@@ -86,3 +86,8 @@ def _names(tools: set[tuple[str, str]]) -> str:
 def _subject(found: Diagnostic) -> tuple[object, ...]:
     """Without its field, which may have been renamed, and its words, which may name a line that has moved."""
     return found.code, found.vertex_id, found.edge
+
+
+def _fault(found: Diagnostic) -> object:
+    """A line that fails in other words is not cured."""
+    return (found.vertex_id, found.field, found.line, is_fatal(found)) if found.line else found.message

@@ -50,6 +50,10 @@ class ForkServer:
         self.stop()
 
     @property
+    def was_started(self) -> bool:
+        return self._is_ready or self._process is not None
+
+    @property
     def is_alive(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
@@ -83,7 +87,7 @@ class ForkServer:
         self._process.stdin.write(to_json([settings, held_back]) + b"\n")
 
     def ensure_ready(self) -> None:
-        if not self._is_ready and self._process is None:
+        if not self.was_started:
             self.start()
         if self._is_ready:
             return

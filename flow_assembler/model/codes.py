@@ -45,6 +45,7 @@ CODES: dict[str, Code] = {
     "required-input-missing": Code("warning", "A shown field that the component needs has no value and no link."),
     "model-not-chosen": Code("warning", "A component that needs a model has none."),
     "knowledge-base-not-chosen": Code("warning", "A component that needs a knowledge base has none."),
+    "literal-secret": Code("warning", "Only in `check`: the file holds a key or a password in a secret field."),
     "missing-code": Code("error", "The node holds no component code."),
     "missing-package": Code("error", "The component imports a package that is not installed."),
     "component-error": Code("error", "The component's code does not compile, or raised while being constructed."),

@@ -56,7 +56,7 @@ def edited(saved, text="changed"):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("style", STYLES)
 def test_a_changed_flow_is_written_in_the_style_of_its_file(style, encoding):
-    old = {"z": "größe", **chain(3), "a": 1.0}
+    old = json.loads(json.dumps({"z": "größe", **chain(3), "a": 1.0}, **style))
     new = edited(old)
     written = with_canvas((json.dumps(old, **style) + "\n").encode(encoding), new["data"])
     assert written == (json.dumps(new, **style) + "\n").encode(encoding)

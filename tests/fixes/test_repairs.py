@@ -17,7 +17,10 @@ def code_of(saved):
     ("old", "new"),
     [
         ("from langchain.pydantic_v1 import BaseModel", "from pydantic import BaseModel"),
-        ("from langchain.docstore.document import Document", "from langchain_core.documents import Document"),
+        (
+            "from langflow.components.inputs import TextInputComponent",
+            "from lfx.components.input_output import TextInputComponent",
+        ),
     ],
 )
 def test_an_import_follows_its_module_and_no_other_line_changes(fix, old, new):

@@ -7,6 +7,7 @@ import signal as signals
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
 PROGRAM = BIN / "flow-assembler"
 LIGHT_WORKER = ROOT / "tests/harness/light_worker.py"
+_CACHES = tempfile.TemporaryDirectory(prefix="verdicts-")
 _FORKED = {str(PROGRAM), str(LIGHT_WORKER)}
 
 
@@ -42,6 +44,7 @@ def free_port():
 def environment(**settings):
     """This process's variables, less any that would point a child at someone's own Redis or Langflow."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_FOREIGN)}
+    settings = {"verdict_cache_dir": Path(_CACHES.name, secrets.token_hex(8))} | settings  # Each starts with none.
     ours = {f"FLOW_ASSEMBLER_{name.upper()}": str(value) for name, value in settings.items()}
     return inherited | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "DO_NOT_TRACK": "true"} | ours
 

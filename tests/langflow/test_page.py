@@ -70,13 +70,12 @@ def test_only_a_superuser_can_list_other_users_flows(langflow, reader, author, a
 
     assert (is_listed(admin), is_listed(admin, everyone=True, q=reader.name)) == (False, True)
     assert not is_listed(author, everyone=True)
-    assert "log in" in httpx.get(langflow.url + HOME, trust_env=False).text
+    assert "Log in to Langflow" in httpx.get(langflow.url + HOME, trust_env=False).text
 
 
 @pytest.mark.parametrize(
     "data",
     [
-        {"nodes": [], "edges": []},
         {"nodes": [7, {"id": "a"}, {"id": "b", "data": {"node": []}}], "edges": [None, {"source": "a", "target": "b"}]},
         flow([node("A-a"), node("B-a")], [edge("A-a", "B-a"), edge("B-a", "A-a"), edge("A-a", "A-a")])["data"],
         flow([group("Group-a", [node("A-a", code="1 +")])])["data"],

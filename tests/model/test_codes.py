@@ -13,6 +13,7 @@ from tests.support.builder import codes, edge, field, node
 from tests.support.samples import substituting
 from tests.support.shortcuts import built
 from tests.tasks.test_codes import CAUSES as WORKER_CAUSES
+from tests.worker.cli.test_estate import IN_FILES
 
 MESSAGES = (ROOT / "tests" / "model" / "messages.txt").read_text()
 UNREADABLE = {"unreadable-file": "absent.json"}
@@ -29,7 +30,7 @@ MARKS = dict.fromkeys(["component-updated", "replaced-code-misfits"], substituti
 def test_every_code_has_a_test_that_emits_it():
     """Each of these tables is the input of a test, which brings every entry about and looks for its code."""
     tables = (EXAMPLES, UNREADABLE, CLIENT_CAUSES, WORKER_CAUSES, CHILD_CAUSES, DRY_RUN_CAUSES, PLUGIN_CODES)
-    assert {code for table in (*tables, UNWRITABLE) for code in table} == set(CODES)
+    assert {code for table in (*tables, UNWRITABLE, IN_FILES) for code in table} == set(CODES)
 
 
 @pytest.mark.parametrize("code", [pytest.param(code, marks=MARKS.get(code, ())) for code in EXAMPLES])

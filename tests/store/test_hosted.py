@@ -66,6 +66,7 @@ def use_everything(server, url, tmp_path, fork_server, prefix=PREFIX):
         command("assemble", FLOWS / "broken.json", status=1)
         command("warm", FLOWS / "loop.json")
         command("check", "--no-instantiate", FLOWS / "loop.json")
+        command("fix", tmp_path / "absent.json", status=1)
         command("show", "flow")
         assert event.job_id in command("results", "--json")
         assert '"flow"' in command("flows", "--all-tenants", "--json")

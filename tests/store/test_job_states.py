@@ -4,7 +4,7 @@ from contextlib import closing
 from uuid import uuid4
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
@@ -134,7 +134,7 @@ class Jobs(RuleBasedStateMachine):
             "ended" if may_end else "gone"
         )
         if may_end:
-            self.ended[job.id] = event
+            self.ended[job.id] = event.model_copy(update={"change": self._change_told_by(event)})
             self.leased.discard(job.id)
             if status == "failed" and job.id not in self.dropped:
                 self.retriable.add(job.id)
@@ -178,6 +178,16 @@ class Jobs(RuleBasedStateMachine):
             assert {key.split(":")[3] for key in self.redis.keys(f"{self.prefix}:tenant:*")} <= {"outcome"}
             self.redis.flushall()
 
+    def _change_told_by(self, event):
+        """Changes take turns, from the first break on, and only the flow's latest event tells one."""
+        told = self.run(producing.wait(self.settings, event.job_id, None, 0))
+        if told.change:
+            earlier = [each for job_id, each in self.ended.items() if each.change and job_id not in self.dropped]
+            assert told.change == ("broke", "recovered")[len(earlier) % 2]
+            assert told.status == {"broke": "rejected", "recovered": "assembled"}[told.change]
+            assert self.run(pointers.latest(self.settings, "f", None)) == told
+        return told.change
+
     def _pop(self):
         return next(filter(None, (self.redis.rpop(f"{self.prefix}:queue:{name}") for name in LANES)), None)
 
@@ -218,4 +228,5 @@ def bare_redis(tmp_path):
 
 def test_any_order_of_steps_keeps_the_guarantees(bare_redis):
     options = {"max_examples": 120, "stateful_step_count": 30, "suppress_health_check": list(HealthCheck)}
+    options["phases"] = [Phase.generate]  # To shrink a failure would take many minutes.
     run_state_machine_as_test(lambda: Jobs(bare_redis), settings=settings(derandomize=True, deadline=None, **options))

@@ -13,7 +13,7 @@ from flow_assembler.version import __version__
 
 # Each is the function of that name in the file of that name, in `commands`.
 _SUMMARIES = {
-    "check": "Assemble flows here, with no Redis and no cache.",
+    "check": "Assemble flows here, with no Redis.",
     "fix": "Mend flows that are broken or outdated, and prove each change.",
     "assemble": "Send flows through the queue, and wait for their outcomes.",
     "worker": "Take jobs from Redis until stopped.",

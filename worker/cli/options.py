@@ -18,6 +18,7 @@ TenantName = Annotated[str | None, Option(help="Whose cache to use. Default: the
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line, and nothing else, on standard output.")]
 Instantiate = Annotated[bool, Option(help="Construct each component, which runs the flow's code.")]
 DryRun = Annotated[bool, Option(help="Run each flow in the sandbox, with stand-ins for the world.")]
+Cache = Annotated[bool, Option(help="Keep verdicts on disk, and use those of unchanged flows.")]
 Untrusted = Annotated[
     bool, Option("--untrusted", help="Run the flows' code only in the sandbox, whatever the settings say.")
 ]

@@ -67,6 +67,8 @@ def _replace_services(stack: ExitStack, folder: Path, contacts: Contacts) -> Non
 
     def create(manager: Any, name: Any, default: Any = None) -> None:
         """Langflow's own getters bring a factory, which lfx's do not."""
+        if name == "connection_resolver_service":  # lfx's own would refuse a run that has no user.
+            contacts.lack("database")
         try:
             create_own(manager, name)
         except NoFactoryRegisteredError:

@@ -32,16 +32,6 @@ SECRETS = {
 SARIF = json.loads(gzip.decompress((Path(__file__).parent / "data/sarif-2.1.0-rtm.5.json.gz").read_bytes()))
 
 
-@pytest.fixture
-def check(tmp_path):
-    def check(*arguments, cwd=tmp_path, env=None, **options):
-        return call(
-            "check", "--no-instantiate", *arguments, cwd=cwd, env={"GITHUB_WORKSPACE": ""} | (env or {}), **options
-        )
-
-    return check
-
-
 def origins(done):
     return [line["origin"] for line in lines(done)]
 

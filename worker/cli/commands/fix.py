@@ -1,20 +1,25 @@
 """`fix`: mends flows in files."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from itertools import groupby
 from typing import Annotated
 
 from typer import Exit, Option
 
-from flow_assembler.fixing.flows import count_mendable, fix_with
 from flow_assembler.flows.files import FlowFile, read_flows
 from flow_assembler.flows.writing import write_back
 from flow_assembler.model.errors import ArgumentError, FlowError
 from flow_assembler.model.fixes import Change, Fix
 from flow_assembler.settings import load_settings
-from worker.cli.gate import Gate
+from worker.cli.checking.cores import on_every_core
+from worker.cli.checking.fixed import Fixed, fix_one
+from worker.cli.checking.gate import Gate
+from worker.cli.checking.remembered import Remembered
 from worker.cli.local_assembly import children_here
-from worker.cli.options import AsJson, DryRun, Exclude, Paths, Untrusted
+from worker.cli.options import AsJson, Cache, DryRun, Exclude, Paths, Untrusted
 from worker.cli.output import fixes, terminal
 from worker.cli.output.progress import Bar, count_for_the_bar
 from worker.exit_status import FLOW_AT_FAULT, OK
@@ -28,6 +33,7 @@ def fix(
     dry_run: DryRun = True,
     untrusted: Untrusted = False,
     exclude: Exclude = None,
+    cache: Cache = True,
     as_json: AsJson = False,
 ) -> None:
     """Mend flows that are broken or will fail. A change is kept only if the flow's verdict is no worse for it.
@@ -39,20 +45,24 @@ def fix(
     settings, gate = load_settings(sandbox="auto" if untrusted else None), Gate(exclude=exclude or ())
     counts = Counter[str]()
     bar = Bar(count_for_the_bar(paths, settings, gate.excludes), is_text=not as_json)
-    with children_here(settings, dry_run=dry_run) as children, bar:
+    remembered = Remembered(Fixed, settings, dry_run, everything, reviewed, is_on=cache)
+    fix_here = partial(fix_one, settings, remembered, everything=everything, reviewed=reviewed)
+    files = read_flows(paths, settings=settings, exclude=gate.excludes)
+    with (
+        remembered,
+        children_here(settings, dry_run=dry_run) as local,
+        closing(on_every_core(fix_here, files, local)) as results,
+        bar,
+    ):
 
-        def fix_one(file: FlowFile) -> tuple[FlowFile, Fix]:
-            if file.fault:
-                return file, Fix.failed(file.fault)
-            return file, fix_with(settings, children, file.data, everything=everything, reviewed=reviewed)
+        def counted() -> Iterator[tuple[FlowFile, Fix]]:
+            for file, fixed in results:
+                counts["outdated"] += fixed.is_outdated
+                bar.advance()
+                yield file, fixed.fix
 
-        fixed = map(fix_one, read_flows(paths, settings=settings, exclude=gate.excludes))
-        for path, of_one_file in groupby(fixed, lambda each: each[0].path):
+        for path, of_one_file in groupby(counted(), lambda each: each[0].path):
             for file, found in _written(path, list(of_one_file), counts) if write and path else of_one_file:
-                is_outdated = not everything and found.before.runnable
-                counts["outdated"] += bool(
-                    is_outdated and count_mendable(file.data, found.before.diagnostics, settings)
-                )
                 _count(found, counts)
                 if as_json:
                     terminal.print_json(
@@ -60,7 +70,6 @@ def fix(
                     )
                 elif found.changes or found.to_review or found.left_to_do:
                     bar.console.print(*fixes.describe(file.origin, found), sep="\n")
-                bar.advance()
     (terminal.err if as_json else terminal.out).print(fixes.summary(counts, is_written=write))
     raise Exit(FLOW_AT_FAULT if counts["failing"] or counts["unwritten"] else OK)
 

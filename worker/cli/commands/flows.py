@@ -101,7 +101,7 @@ class _Files:
     def __iter__(self) -> Iterator[FlowSummary]:
         # Listing Redis needs none of the pipeline, which is slow to import.
         from flow_assembler.flows.files import read_flows
-        from worker.cli.gate import Gate
+        from worker.cli.checking.gate import Gate
         from worker.cli.local_assembly import local_assembler
 
         with local_assembler(self._settings, instantiate=False) as assemble:

@@ -4,26 +4,24 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from flow_assembler.fixes.canvas import Canvas
+from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.diagnostics import Diagnostic, has_errors
 from flow_assembler.model.errors import SettingsError
-from flow_assembler.model.graph import Graph, Json
 from flow_assembler.model.outcomes import Outcome
-from flow_assembler.model.redaction import is_secret
+from worker.cli.checking.baseline import Baseline
+from worker.cli.checking.fields import canvas_of, lacks_only_a_secret
 from worker.cli.options import known_codes
 
 _TOOL = "flow-assembler"
-_SECRET_NAME = re.compile(
-    r"(^|_)(passw(or)?d|secret|credentials?)(_|$)"
-    r"|(^|_)(token|dsn|cookie|authorization|(api|access|private)_?key|connection_string|database_ur[il])$",
-    re.IGNORECASE,
-)
 
 
 class _Table(BaseModel):
@@ -32,11 +30,26 @@ class _Table(BaseModel):
     strict: bool = False
     ignore: list[str] = []
     exclude: list[str] = []
+    per_flow_ignores: dict[str, list[str]] = Field({}, alias="per-flow-ignores")
+    baseline: str | None = None
 
 
 class Gate:
-    def __init__(self, *, strict: bool = False, ignore: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        *,
+        strict: bool = False,
+        ignore: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        baseline: Path | None = None,
+    ) -> None:
         path, table = _nearest_table()
+        self._root = path.parent
+        self.baseline_path = baseline or (self._root / table.baseline if table.baseline else None)
+        self._ignored_in = [
+            (_patterns([pattern], f"{path}: per-flow-ignores"), known_codes(codes, f"{path}: per-flow-ignores"))
+            for pattern, codes in table.per_flow_ignores.items()
+        ]
         self._is_strict = strict or table.strict
         flagged = [code.strip() for codes in ignore for code in codes.split(",") if code.strip()]
         self._ignored = known_codes(table.ignore, f"{path}: ignore") | known_codes(flagged, "--ignore")
@@ -46,41 +59,31 @@ class Gate:
         ]
 
     def excludes(self, path: str) -> bool:
+        if self.baseline_path and Path(path).absolute() == self.baseline_path.absolute():
+            return True
         slash = "/" if path.endswith("/") else ""
         inside = ((_relative(path or ".", root), patterns) for root, patterns in self._excluded)
         return any(relative != "." and patterns.match_file(relative + slash) for relative, patterns in inside)
 
-    def applied_to(self, outcome: Outcome, structure: Callable[[], Graph | None]) -> Outcome:
-        """The outcome without the ignored codes. To ignore an error leaves the status as it is.
-
-        `structure` gives the flow's graph without its components, for an outcome that has none.
-        """
-        kept = [found for found in outcome.diagnostics if found.code not in self._ignored]
+    def applied_to(self, file: FlowFile, outcome: Outcome, baseline: Baseline | None) -> Outcome:
+        """The outcome without the ignored and the known findings. To ignore an error leaves the status as it is."""
+        origin = _relative(file.origin, self._root).removesuffix(f"#{file.number}")
+        names = origin, f"{origin}#{file.name}"
+        ignored = self._ignored.union(
+            *(codes for where, codes in self._ignored_in if any(map(where.match_file, names)))
+        )
+        kept = [found for found in outcome.diagnostics if found.code not in ignored]
+        kept = baseline.new_among(file, kept) if baseline else kept
         if self._is_strict and any(found.severity == "warning" for found in kept):
-            secrets = _secret_fields(outcome.graph or structure())
-            kept = [_strictly(found, secrets) for found in kept]
+            kept = list(map(partial(_strictly, canvas_of(file)), kept))
         if outcome.status == "assembled" and has_errors(kept):
             outcome = outcome.model_copy(update={"status": "rejected", "graph": None, "runnable": False})
         return outcome.model_copy(update={"diagnostics": kept})
 
 
-def _secret_fields(graph: Graph | None) -> set[tuple[str, str]]:
-    return {
-        (vertex.id, name)
-        for vertex in (graph.vertices if graph else ())
-        for name, field in vertex.fields.items()
-        if _is_emptied_by_export(name, field)
-    }
-
-
-def _is_emptied_by_export(name: str, field: Json) -> bool:
-    was_nulled = field.get("type") == "str" and field.get("value", "") is None  # As for a URL with a password.
-    return is_secret(field) or was_nulled or bool(field.get("load_from_db") or _SECRET_NAME.search(name))
-
-
-def _strictly(found: Diagnostic, secrets: set[tuple[str, str]]) -> Diagnostic:
-    lacks_secret = found.code == "required-input-missing" and (found.vertex_id, found.field) in secrets
-    return found.model_copy(update={"severity": "error"}) if found.severity == "warning" and not lacks_secret else found
+def _strictly(canvas: Canvas, found: Diagnostic) -> Diagnostic:
+    is_spared = found.severity != "warning" or lacks_only_a_secret(found, canvas)
+    return found if is_spared else found.model_copy(update={"severity": "error"})
 
 
 def _nearest_table() -> tuple[Path, _Table]:
@@ -106,7 +109,10 @@ def _read_table(path: Path) -> _Table | None:
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, ["tool", _TOOL, *fault["loc"]]))
-        takes = "The table takes `strict`, which is true or false, and the lists `ignore` and `exclude`."
+        takes = (
+            "The table takes `strict`, which is true or false, the lists `ignore` and `exclude`, the path `baseline`, "
+            "and the table of lists `per-flow-ignores`."
+        )
         raise SettingsError(f"{path}: {key}: {fault['msg']}. {takes}") from None
     return None
 
