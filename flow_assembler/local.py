@@ -18,10 +18,12 @@ class LocalChildren(ExitStack):
     def __init__(self, settings: Settings, *, dry_run: bool = True) -> None:
         refuse_on_windows("Constructing components in a child process", "`check --no-instantiate` checks all the rest.")
         from flow_assembler.isolation.fork_server import ForkServer
+        from flow_assembler.isolation.preloads import Preloads
 
         super().__init__()
         self._settings, self._dry_run, self._abandoned = settings, dry_run, threading.Event()
         self._fork_server = self.enter_context(ForkServer(settings.model_copy(update={"precompile": False})))
+        self._preloads = Preloads(self._fork_server.address, settings, has_tenants=False)
 
     def start(self) -> None:
         """Call it before several threads use their children."""
@@ -41,8 +43,8 @@ class LocalChildren(ExitStack):
         from flow_assembler.isolation.node_maker import NodeMaker
 
         address, settings, is_abandoned = self._fork_server.address, self._settings, self._abandoned.is_set
-        isolator = self.enter_context(closing(Isolator(address, settings, is_abandoned=is_abandoned)))
-        dry_runner = self.enter_context(closing(DryRunner(address, settings, is_abandoned)))
+        isolator = self.enter_context(closing(Isolator(address, settings, None, is_abandoned, self._preloads)))
+        dry_runner = self.enter_context(closing(DryRunner(address, settings, self._preloads, is_abandoned)))
         node_maker = NodeMaker(address, settings)
 
         def construct(graph: Graph) -> dict[str, Construction]:

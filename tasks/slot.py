@@ -35,7 +35,7 @@ class Slot:
         self.connection = Connection(settings, patience=max(settings.lease_seconds, settings.redis_timeout_seconds))
         self.leases = LeaseKeeper(Connection(settings, patience=0), on_progress)
         self.isolator = Isolator(fork_server, settings, observer.child_replaced, self.leases.has_lost_job)
-        self.dry_runner = DryRunner(fork_server, settings, self.leases.has_lost_job)
+        self.dry_runner = DryRunner(fork_server, settings, self.isolator.preloads, self.leases.has_lost_job)
         self.node_maker = NodeMaker(fork_server, settings)
 
 

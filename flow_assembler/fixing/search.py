@@ -57,27 +57,28 @@ class Search:
         canvas, made = self._make(moves)
         if not made:
             return False
+        forestalled = [move for move in moves if not any(move is each for each, _ in made)]
         moves, changes = [move for move, _ in made], [change for _, change in made]
         if len(self._tried) > MOST_TRIALS and to_json(canvas) not in self._tried:
             self._stuck += [_with(each, f"It was not tried: `fix` makes {MOST_TRIALS} trials.") for each in changes]
             return False
         after = self._evidence(canvas)
         fault = harm(self._now, after, moves)
-        may_differ |= len(moves) == 1 and is_gain(self._now, after, moves[0])
+        must_differ = len(moves) == 1 and is_gain(self._now, after, moves[0])
         doubt = next((each.doubt for each in moves if each.doubt), None)
-        doubt = doubt or (None if may_differ else difference(self._now, after))
+        doubt = doubt or (None if may_differ or must_differ else difference(self._now, after))
         if not fault and (not doubt or (self._is_reviewed and len(moves) == 1)):
             self.canvas, self._now = canvas, after
             self._changes += [_with(each, doubt) for each in changes]
             return True
         if len(moves) > 1:
             halves = moves[: len(moves) // 2], moves[len(moves) // 2 :]
-            return any(self._keep(half, may_differ=may_differ) for half in halves)
+            return any(self._keep(part, may_differ=may_differ) for part in (*halves, forestalled))
         if not fault:
             self._to_review.append(_with(changes[0], doubt))
         elif not moves[0].is_guess:
             self._stuck.append(_with(changes[0], fault))
-        return False
+        return self._keep(forestalled, may_differ=may_differ)
 
     def _make(self, moves: Sequence[Move]) -> tuple[Json, list[tuple[Move, Change]]]:
         made: list[tuple[Move, Change]] = []

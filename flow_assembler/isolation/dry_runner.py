@@ -5,27 +5,26 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.isolation.child_handle import ChildGoneError, ChildHandle, JobClock
-from flow_assembler.isolation.fork_server import RESTART_SECONDS, Preload, ask_to_preload
+from flow_assembler.isolation.fork_server import RESTART_SECONDS
+from flow_assembler.isolation.preloads import Preloads
 from flow_assembler.model.dry_run import DryRunLog, Why
 from flow_assembler.model.graph import Graph
 from flow_assembler.model.stand_ins import with_stand_ins
 from flow_assembler.settings import Settings
 
-_MOST_SHARED = 50_000
-
 
 class DryRunner:
     """Not for use by several threads."""
 
-    def __init__(self, address: Path, settings: Settings, is_abandoned: Callable[[], bool] = bool) -> None:
+    def __init__(
+        self, address: Path, settings: Settings, preloads: Preloads, is_abandoned: Callable[[], bool] = bool
+    ) -> None:
         self._address, self._settings, self._is_abandoned = address, settings, is_abandoned
         self.is_possible = protection_for(settings) == "sandbox"
         self._next: ChildHandle | None = None  # Forked ahead.
-        self._shared: set[str] = set()
-        self._has_run = False
+        self._preloads = preloads
 
     def __call__(self, graph: Graph) -> DryRunLog | None:
         """None if there is no sandbox."""
@@ -55,28 +54,13 @@ class DryRunner:
                 log = _nothing_ran(graph, "time")
             except EOFError:
                 log = _nothing_ran(graph, "crash")
-            if self._has_run:  # A command that checks one flow would gain nothing.
-                self._share(graph, log.modules)
-            self._has_run = True
+            self._preloads.after_running(log.modules)
             with suppress(ChildGoneError):  # Before the old one is ended, which takes the fork server longer.
                 self._next = self._fork()
         return log
 
     def _fork(self) -> ChildHandle:
         return ChildHandle(self._address, self._settings, self._is_abandoned)
-
-    def _share(self, graph: Graph, modules: list[str]) -> None:
-        """So that later children need not import or compile the same."""
-        catalog, vertices = load_catalog(self._settings), graph.vertices
-        trusted = {sha256: text for sha256, text in graph.sources.items() if catalog.is_trusted(sha256)}
-        # Another release's code imports much the same as the installed code of its type.
-        types = {each.type for each in vertices if each.source_sha256 not in trusted} if modules else ()
-        trusted |= {source.sha256: source.text for each in types for source in catalog.sources_of(each)}
-        texts = [text for sha256, text in trusted.items() if sha256 not in self._shared]
-        modules = [module for module in modules if module not in self._shared]
-        if (texts or modules) and len(self._shared) < _MOST_SHARED:
-            self._shared.update(trusted, modules)
-            ask_to_preload(self._address, Preload(texts, modules))
 
 
 def _nothing_ran(graph: Graph, why: Why) -> DryRunLog:

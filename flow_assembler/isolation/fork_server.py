@@ -120,7 +120,7 @@ class ForkServer:
 
 class Preload(NamedTuple):
     texts: list[str]  # Components' sources.
-    modules: list[str]  # What dry runs have imported.
+    modules: list[str]  # What children have imported.
 
 
 def ask_to_preload(address: Path, wish: Preload) -> None:

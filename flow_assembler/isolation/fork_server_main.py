@@ -170,7 +170,7 @@ class _Server:
                 connection.close()
             before = ProcessState.now()
             self._preloader.precompile(wish.texts)
-            self._preloader.import_for_dry_runs(wish.modules)
+            self._preloader.import_modules(wish.modules)
             if ProcessState.now()._replace(import_path=before.import_path) != before:
                 os._exit(0)
             child.prctl(child.PR_SET_PDEATHSIG, 0)

@@ -5,15 +5,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from cachetools import LRUCache
-
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.isolation.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
-from flow_assembler.isolation.fork_server import RESTART_SECONDS, Preload, ask_to_preload
+from flow_assembler.isolation.fork_server import RESTART_SECONDS
+from flow_assembler.isolation.preloads import Preloads
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.graph import Graph
-from flow_assembler.model.source import Source
 from flow_assembler.settings import Settings, env_name
 
 _UNTRUSTED = Construction(
@@ -37,6 +35,7 @@ class Isolator:
         settings: Settings,
         on_restart: Callable[[str], None] | None = None,
         is_abandoned: Callable[[], bool] = bool,
+        preloads: Preloads | None = None,
     ) -> None:
         """Once `is_abandoned` holds, `construct` ends the child and raises `AbandonedError`."""
         self._is_abandoned = is_abandoned
@@ -47,7 +46,7 @@ class Isolator:
         self._jobs = 0
         self._owner: str | None = None  # The tenant whose own code the child has run.
         self._tenants: set[str] = set()  # Those whose flows it has seen.
-        self._seen: LRUCache[str, int] = LRUCache(2048)
+        self.preloads = preloads or Preloads(address, settings)
 
     def construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Construction]:
         untrusted = self._untrusted(graph) if self._protection == "trusted-source-only" else set()
@@ -109,34 +108,12 @@ class Isolator:
 
     def _settle(self, graph: Graph, constructions: Mapping[str, Construction]) -> None:
         self._jobs += 1
-        self._share_sources(graph, constructions)
+        self.preloads.after_constructing(graph, constructions)
         if not self._child or self._child.is_spoilt:
             self._replace("fault")
         elif self._jobs >= self._settings.child_max_jobs:
             self._replace("age")
         self.warm_up()
-
-    def _share_sources(self, graph: Graph, constructions: Mapping[str, Construction]) -> None:
-        """Has the fork server compile each source that comes a second time, for the children to come."""
-        loaded = {
-            (vertex.source_sha256, vertex.type)
-            for vertex in graph.vertices
-            if vertex.source_sha256 and vertex.id in constructions and constructions[vertex.id].component
-        }
-        sources = dict(source for sha256, kind in loaded for source in self._shareable(sha256, kind, graph))
-        for sha256 in sources:
-            self._seen[sha256] = self._seen.get(sha256, 0) + 1
-        if texts := [text for sha256, text in sources.items() if self._seen.get(sha256) == 2]:
-            ask_to_preload(self._address, Preload(texts, []))
-
-    def _shareable(self, sha256: str, component_type: str, graph: Graph) -> list[Source]:
-        """Every tenant's children inherit what the fork server holds, so in the sandbox that is only trusted source.
-
-        Code that another release has saved imports much the same as the installed code of its type, which stands in.
-        """
-        if self._protection == "none" or self._catalog.is_trusted(sha256):
-            return [Source(sha256, graph.sources[sha256])]
-        return self._catalog.sources_of(component_type)
 
     def _replace(self, cause: str) -> None:
         spare = None

@@ -21,7 +21,7 @@ class Slot:
     def __init__(self, fork_server, settings):
         self.fork_server, self.settings, self.replaced = fork_server, settings, []
         self.isolator = Isolator(fork_server.address, settings, self.replaced.append)
-        self.dry_runner = DryRunner(fork_server.address, settings)
+        self.dry_runner = DryRunner(fork_server.address, settings, self.isolator.preloads)
 
     def assemble(self, saved, tenant="tenant", *, dry_run=False):
         def construct(graph):

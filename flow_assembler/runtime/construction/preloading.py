@@ -10,7 +10,8 @@ from flow_assembler.runtime.construction.assignments import targets_of
 from flow_assembler.runtime.construction.first_use import construct_sample
 from flow_assembler.runtime.dry_run.first_use import run_sample
 from flow_assembler.runtime.loading.classes import installed_replacement, prepare
-from flow_assembler.runtime.loading.compiler import compile_source
+from flow_assembler.runtime.loading.compiler import Import, compile_source
+from flow_assembler.runtime.loading.imports import resolve
 from flow_assembler.settings import Settings, env_name
 
 _RUNTIME_PACKAGES = ("lfx.", "langflow.", "langchain.", "langchain_core.", "langchain_classic.")
@@ -24,6 +25,7 @@ class Preloader:
     def __init__(self, settings: Settings) -> None:
         self._catalog = load_catalog(settings)
         self._trusted_imports: set[str] = set()
+        self._makes_dry_runs = settings.sandbox == "on"
         self.shipped = frozenset[str]()  # The SHA-256 of each source that is compiled ahead.
         for module in settings.preload_modules:
             try:
@@ -37,11 +39,11 @@ class Preloader:
             for module in _COMMON_MODULES:
                 import_module(module)
         construct_sample()
-        if settings.precompile and settings.sandbox == "on":
+        if settings.precompile and self._makes_dry_runs:
             run_sample()
 
     def precompile(self, texts: list[str]) -> None:
-        """Compiles sources that a child has loaded without fault, so that the work outlives that child."""
+        """Compiles sources that a child has loaded, so that the work outlives that child."""
         for source in map(Source.of, texts):
             with suppress(Exception, SystemExit):
                 targets_of(source)
@@ -51,13 +53,13 @@ class Preloader:
                         self._trusted_imports |= {each.module for each in compiled.imports}
                     prepare(compiled, [each for each in compiled.imports if self._may_import(each.module)])
 
-    def import_for_dry_runs(self, modules: list[str]) -> None:
+    def import_modules(self, modules: list[str]) -> None:
         """A flow's code can name any module here, and this process is not confined."""
         for module in modules:
             if (self._may_import(module) or module.startswith(_RUN_PACKAGES)) and "__main__" not in module:
                 with suppress(Exception, SystemExit):
-                    import_module(module)
-        if modules:
+                    resolve(Import(module, None, None, 0))
+        if modules and self._makes_dry_runs:
             run_sample()
 
     def _may_import(self, module: str) -> bool:

@@ -9,7 +9,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -95,6 +95,8 @@ def _replace_services(stack: ExitStack, folder: Path, contacts: Contacts) -> Non
     if not manager.are_factories_registered():  # Or Langflow's first getter would register all of Langflow's.
         manager.register_factories(manager.get_factories())
     stack.enter_context(patch.dict(manager.services, services))
+    with suppress(ImportError, AttributeError):  # Since 1.12 lfx reads every package's metadata, for other executors.
+        stack.enter_context(patch("lfx.services.executor.service.entry_points", lambda **_: []))
     stack.enter_context(patch.object(ServiceManager, "_create_service", create))
     stack.enter_context(patch.multiple(NoopSession, exec=query, execute=query, get=query, query=earlier_messages))
 

@@ -61,6 +61,16 @@ def test_what_changes_a_verdict_is_a_miss(tmp_path, command):
     assert [is_hit("--no-cache"), is_hit("--no-dry-run"), is_hit(allow_custom_components=False)] == [False] * 3
 
 
+def test_a_rejection_for_a_variable_that_is_not_set_ends_when_it_is(tmp_path, command):
+    write(tmp_path / "a.json", chain(1, code=running("import os\nteam = os.environ['TEAM_OF_MINE']")))
+    checks = [lines(command("check", "--json", "a.json", env=env))[0] for env in ({}, {}, {"TEAM_OF_MINE": "a"})]
+    assert [(each["status"], each["cached"]) for each in checks] == [
+        ("rejected", False),
+        ("rejected", True),
+        ("assembled", False),
+    ]
+
+
 def test_fix_remembers_that_it_has_nothing_to_do(tmp_path, command, starts):
     write(tmp_path / "a.json", chain(1))
     assert (command("fix", "--json", ".").stdout, starts) == (command("fix", "--json", ".").stdout, [1])
@@ -93,7 +103,7 @@ FINE = Verdict(outcome=Outcome(status="assembled"))
 def test_a_damaged_verdict_is_a_miss(tmp_path, files, damage):
     with opened(tmp_path / "kept") as cache:
         cache.put(files[0], FINE)
-        assert cache.get(files[0]) == FINE
+        assert cache.get(files[0]).outcome == FINE.outcome
         (path,) = (tmp_path / "kept").iterdir()
         path.write_bytes(damage(path.read_bytes()))
         assert cache.get(files[0]) is None
@@ -113,5 +123,5 @@ def test_the_verdicts_that_were_used_last_stay_within_the_bound(tmp_path, files,
             cache.put(file, FINE)
         for path in (tmp_path / "kept").iterdir():
             os.utime(path, (0, 0))
-        assert [other.get(file) for file in files[2:4]] == [FINE] * 2
+        assert all(map(other.get, files[2:4]))
     assert [file.number for file in files if cache.get(file)] == [3, 4]

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Generic, Self, TypeVar
 
 from flow_assembler.catalog.environment import environment_id
+from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.flows.files import FlowFile
 from flow_assembler.isolation.variables import for_children
 from flow_assembler.model.base import Model, to_json
@@ -32,6 +33,7 @@ class Verdict(Model):
     """What is kept of one flow."""
 
     outcome: Outcome
+    variables: str = ""  # A digest of the names of those that were set.
 
 
 V = TypeVar("V", bound=Verdict)
@@ -42,6 +44,7 @@ class Remembered(Generic[V]):
         """`options` are those that change a verdict."""
         self._kind, self._settings, self._options, self._is_on = kind, settings, options, is_on
         self._folder, self._has_grown = settings.verdict_cache_dir, False
+        self._variables = hashlib.sha256(ascii(sorted(os.environ)).encode()).hexdigest()
 
     def __enter__(self) -> Self:
         return self
@@ -56,15 +59,16 @@ class Remembered(Generic[V]):
                 verdict = self._kind.model_validate(frames.unpack(path.read_bytes()))
                 with suppress(OSError):
                     os.utime(path)
-                return verdict if _lasts(verdict.outcome) else None
+                is_due = may_pass(verdict.outcome.diagnostics) and verdict.variables != self._variables
+                return verdict if self._lasts(verdict.outcome) and not is_due else None
         return None
 
     def put(self, file: FlowFile, verdict: V) -> None:
         with suppress(OSError):
-            if _lasts(verdict.outcome) and (path := self._path(file)):
+            if self._lasts(verdict.outcome) and (path := self._path(file)):
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with tempfile.NamedTemporaryFile(dir=self._folder, suffix=".verdict", delete=False) as draft:
-                    draft.write(frames.pack(verdict))
+                    draft.write(frames.pack(vars(verdict) | {"variables": self._variables}))
                 Path(draft.name).replace(path)
                 self._has_grown = True
 
@@ -92,16 +96,16 @@ class Remembered(Generic[V]):
             if (room := room - max(about.st_size, _BLOCK)) < 0:
                 path.unlink(missing_ok=True)
 
-
-def _lasts(outcome: Outcome) -> bool:
-    """Another try would give the same, for as long as the environment's id does not change."""
-    is_cut_short = any(
-        each.why in ("time", "crash") for each in (outcome.dry_run.not_reached if outcome.dry_run else ())
-    )
-    modules = (each.name for each in (outcome.references.items if outcome.references else ()) if each.kind == "module")
-    return not (
-        outcome.status == "failed" or may_pass(outcome.diagnostics) or is_cut_short or any(map(_is_edited, modules))
-    )
+    def _lasts(self, outcome: Outcome) -> bool:
+        """Another try would give the same. In the sandbox, all that a constructor can miss is a variable."""
+        unreached = outcome.dry_run.not_reached if outcome.dry_run else ()
+        references = outcome.references.items if outcome.references else ()
+        return not (
+            outcome.status == "failed"
+            or (may_pass(outcome.diagnostics) and protection_for(self._settings) != "sandbox")
+            or any(each.why in ("time", "crash") for each in unreached)
+            or any(_is_edited(each.name) for each in references if each.kind == "module")
+        )
 
 
 @cache
