@@ -62,7 +62,7 @@ bench: $(VENV)/.compiled redis
 # For the parts that run old starter flows: the full Langflow, in a network namespace that has only loopback.
 bench-full: $(VENV)-full/.installed redis
 	$(BIN)/python -m benchmarks.releases
-	unshare --net --map-root-user sh -c 'ip link set lo up && $(VENV)-full/bin/python -m benchmarks $(or $(ARGS),verdicts)'
+	unshare --net --map-root-user sh -c 'ip link set lo up && $(VENV)-full/bin/python -m benchmarks $(or $(ARGS),verdicts fixes)'
 
 # `make chaos ARGS=failover` runs that mode alone.
 chaos: $(VENV)/.compiled redis

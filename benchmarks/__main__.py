@@ -12,6 +12,7 @@ from benchmarks import (
     checking,
     failover,
     fairness,
+    fixes,
     growth,
     inventory,
     langflow,
@@ -40,7 +41,10 @@ USUAL = [
 ]
 USUAL += [starting.cold, starting.tenants, starting.command, inventory.inventory, checking.checking]
 USUAL += [langflow.langflow, reconciling.reconciling, sandbox.sandbox]
-PARTS = {part.__name__: part for part in (*USUAL, chaos.chaos, failover.failover, growth.soak, verdicts.verdicts)}
+PARTS = {
+    part.__name__: part
+    for part in (*USUAL, chaos.chaos, failover.failover, growth.soak, verdicts.verdicts, fixes.fixes)
+}
 
 
 def main():

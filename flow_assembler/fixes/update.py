@@ -32,7 +32,7 @@ def propose(flow: FaultyFlow) -> Iterator[Move]:
 
 def installed_for(place: Place, catalog: InstalledCatalog) -> Installed | None:
     """None for code that its author has written or edited."""
-    return None if place.node.component.get("edited") else catalog.successor_of(place.node.saved_type, place.code)
+    return None if place.node.is_edited else catalog.successor_of(place.node.saved_type, place.code)
 
 
 def doubt_about(place: Place) -> str | None:
@@ -50,6 +50,6 @@ def _update(vertex_id: str, shop: Workshop) -> list[str]:
     if not _is_outdated(place, shop.catalog):
         return []
     if not (installed := installed_for(place, shop.catalog)):
-        raise StuckError("Its code has been edited, and an update would discard the edits.")
+        raise StuckError("The editor marks its code as edited, and an update would discard the edits.")
     renames = RENAMES.get(installed.class_name, Renames())
     return ["is updated to the installed component", *replace(place, installed, renames, shop)]

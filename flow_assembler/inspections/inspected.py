@@ -60,7 +60,7 @@ class InspectedFlow:
         """Its code is lfx's own, of this release or another."""
         if vertex.source is None:
             return False
-        entry = None if vertex.node.component.get("edited") else self.catalog.entry_of(vertex.node.saved_type)
+        entry = None if vertex.node.is_edited else self.catalog.entry_of(vertex.node.saved_type)
         is_unedited = entry and entry.name != BLANK_TYPE and f"class {entry.class_name}(" in vertex.source.text
         return self.catalog.is_shipped(vertex.source.sha256) or bool(is_unedited)
 

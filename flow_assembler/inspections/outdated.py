@@ -51,7 +51,7 @@ def _came_with_langflow(vertex: VertexDraft) -> bool:
     component = vertex.node.component
     module = at(component, "metadata", "module")
     is_marked = _LANGFLOWS_MODULE.match(module) if isinstance(module, str) else component.get("lf_version")
-    return bool(is_marked) and component.get("edited") is False
+    return bool(is_marked) and vertex.node.is_marked_unedited
 
 
 def _report_absent(flow: InspectedFlow, vertex: VertexDraft) -> None:
@@ -67,7 +67,7 @@ def _report_absent(flow: InspectedFlow, vertex: VertexDraft) -> None:
 
 def _report_outdated(flow: InspectedFlow, vertex: VertexDraft) -> None:
     node, entry = vertex.node, flow.catalog.entry_of(vertex.node.saved_type)
-    is_edited = node.component.get("edited")
+    is_edited = node.is_edited
     name = quote(entry.name if entry else vertex.type)
     cause = f"holds {'edited code, not that of' if is_edited else 'other code than'} the installed {name}"
     update = "Update it in the editor" + (", which discards the edits" if is_edited else "")

@@ -170,7 +170,7 @@ class _Lister:
     @property
     def _is_known(self) -> bool:
         """It is Langflow's or a bundle's, and so does use what it requires. An author's own code may do without."""
-        is_unedited = self._node.component.get("edited") is False and self._node.saved_type != BLANK_TYPE
+        is_unedited = self._node.is_marked_unedited and self._node.saved_type != BLANK_TYPE
         return is_unedited or self._flow.is_stock(self._vertex)
 
     @property

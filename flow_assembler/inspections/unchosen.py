@@ -16,20 +16,20 @@ class _Kind(NamedTuple):
 _MODEL = _Kind(
     "model-not-chosen",
     "model",
-    "Open the flow in the editor, click the field {field} of this component, and choose a model. "
+    "In the editor, click the field {field} and choose a model, even if it already suggests one. "
     "If it offers none, first enter a provider's API key under Settings, Model Providers.",
 )
 _BASES = {
     "knowledge_base": _Kind(
         "knowledge-base-not-chosen",
         "knowledge base",
-        "Open the flow in the editor, click the field {field} of this component, and choose one. "
+        "In the editor, click the field {field} and choose one. "
         "If it offers none, first make one on the Knowledge page, and add your documents to it.",
     ),
     "memory_base": _Kind(
         "knowledge-base-not-chosen",
         "memory base",
-        "Open the flow in the editor, click the field {field} of this component, and choose or make one.",
+        "In the editor, click the field {field} and choose or make one.",
     ),
 }
 

@@ -13,6 +13,8 @@ from flow_assembler.model.codes import CODES, Severity
 _LONGEST_NAME = 120
 _LONGEST_LIST = 8
 _MOST_CANDIDATES = 100
+# The editor offers an update only where the code differs from the installed one.
+REBUILD = "In the editor, update the component, or else open its code and click Check & Save."
 
 
 class EdgeEnds(Model):

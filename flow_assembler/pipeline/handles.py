@@ -85,7 +85,8 @@ def report_malformed(ends: EdgeEnds, fault: str, nodes: Mapping[str, Node], repo
     report.add(
         "malformed-edge",
         f"{describe_edge(ends, nodes)} cannot be read: {fault}.",
-        f"Draw it again in Langflow. A well-formed edge between these two is {example}",
+        "The editor cannot open such a flow. Export it from the list of flows, mend or delete the edge in the JSON, "
+        f"and import that. A well-formed edge between these two is {example}",
         edge=ends,
     )
 
@@ -105,7 +106,7 @@ def _report_repair(
     report.add(
         "edge-repaired",
         f"{describe_edge(ends, nodes)} was repaired: {'; '.join(repairs)}. {verdict}.",
-        "Draw the edge again in Langflow and save.",
+        "Use Fix, or delete the edge in the editor and draw it again.",
         edge=ends,
         vertex_id=ends.target,
         field=edge.param,

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from flow_assembler.flows.canonical import join_lines
 from flow_assembler.flows.reading import at, inner_flow, json_type
 from flow_assembler.model.diagnostics import Report, label, quote
 from flow_assembler.model.graph import Json
+from flow_assembler.model.source import Source
 
 TOOL_OUTPUT = "component_as_tool"
 
@@ -50,6 +52,19 @@ class Node:
         return TOOL_OUTPUT in self.outputs or bool(self.component.get("tool_mode"))
 
     @property
+    def is_edited(self) -> bool:
+        """The editor also sets its flag when an update is dismissed. Only a real edit gives the code a new origin."""
+        if not self.component.get("edited"):
+            return False
+        code, about = join_lines(at(self.fields, "code", "value")), self.component.get("metadata")
+        is_langflows = isinstance(code, str) and str(at(about, "module")).startswith(("lfx", "langflow."))
+        return not (is_langflows and at(about, "code_hash") == Source.of(code).sha256[:12])
+
+    @property
+    def is_marked_unedited(self) -> bool:
+        return "edited" in self.component and not self.is_edited
+
+    @property
     def is_loop(self) -> bool:
         return any(output.get("allows_loop") for outputs in self.outputs.values() for output in outputs)
 
@@ -78,7 +93,8 @@ def read_node(saved: Any, position: int, parent: Node | None, report: Report) ->
         report.add(
             "malformed-node",
             f"{subject}{f' in group {parent.label}' if parent else ''} {fault}.",
-            "Delete the component in Langflow and add it again.",
+            "Delete the component in the editor and add it again. If the editor does not open the flow, export it "
+            "from the list of flows, take the node out of the JSON, and import that.",
             vertex_id=known_id,
         )
         return None

@@ -8,7 +8,7 @@ from typing import Any
 
 from flow_assembler.flows.canonical import join_lines
 from flow_assembler.flows.reading import json_type
-from flow_assembler.model.diagnostics import Report, listing, quote, suggest
+from flow_assembler.model.diagnostics import REBUILD, Report, listing, quote, suggest
 from flow_assembler.model.graph import Json
 from flow_assembler.model.overrides import is_file_field
 from flow_assembler.model.release import Release
@@ -110,9 +110,7 @@ class _Binder:
             self._bind_value(name, saved, saved.get("value") or ABSENT)
         else:
             described = quote(field_type) if isinstance(field_type, str) else json_type(field_type)
-            hint = (
-                f"{suggest(str(field_type), [*self._types, 'file', 'other'], 'possible types')} Update the component."
-            )
+            hint = f"{suggest(str(field_type), [*self._types, 'file', 'other'], 'possible types')} {REBUILD}"
             if isinstance(field_type, str) and field_type in CONVERTERS:
                 hint = "A later Langflow saved this component. Upgrade Langflow, or replace the component."
             self._add("invalid-field-type", name, f"has the type {described}, which Langflow does not know", hint)

@@ -53,9 +53,19 @@ def test_a_flow_that_works_is_updated_only_if_all_are_asked_for(fix):
 def test_edited_code_is_never_replaced(fix):
     saved = prompt_chat()
     part_of(node_of(saved, "Prompt-1"))["edited"] = True
+    part_of(node_of(saved, "Prompt-1"))["metadata"]["module"] = "custom_components.prompt_template"
     found, fixed = fix(saved, reviewed=True)
     assert fixed is None or "gone_since" in fields_of(fixed, "Prompt-1")["code"]["value"]
-    assert "Its code has been edited, and an update would discard the edits." in [e.reason for e in found.left_to_do]
+    assert "The editor marks its code as edited, and an update would discard the edits." in [
+        e.reason for e in found.left_to_do
+    ]
+
+
+def test_a_dismissed_update_is_no_edit_although_the_editor_marks_it_so(fix):
+    saved = prompt_chat()
+    part_of(node_of(saved, "Prompt-1"))["edited"] = True
+    found, _ = fix(saved)
+    assert (verdicts(found), "Use Fix" in found.before.diagnostics[0].hint) == ((False, True), True)
 
 
 def test_code_that_was_edited_in_the_file_is_replaced_only_after_a_review(fix):

@@ -13,7 +13,7 @@ from tests.harness.processes import PROGRAM, environment
 from worker import cli
 
 
-def run(*arguments, stdin=None, cwd=None, program=PROGRAM, env=None, **settings):
+def run(*arguments, stdin=None, cwd=None, program=PROGRAM, env=None, timeout=600, **settings):
     if program == PROGRAM:
         env = preloaded.wanting(preloaded.LIBRARIES) | (env or {})
     done = subprocess.run(
@@ -23,7 +23,7 @@ def run(*arguments, stdin=None, cwd=None, program=PROGRAM, env=None, **settings)
         env=environment(**settings) | (env or {}),
         capture_output=True,
         text=True,
-        timeout=600,
+        timeout=timeout,
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done

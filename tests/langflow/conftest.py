@@ -10,8 +10,11 @@ import pytest
 
 from tests.harness.langflow import Langflow
 from tests.harness.model_server import ModelServer
+from tests.harness.receiver import receiving
 from tests.harness.servers import LightWorker, RedisServer
 from tests.harness.thread_spies import SPIES
+
+ALERT_AFTER_SECONDS = 3
 
 
 @pytest.fixture(scope="session")
@@ -43,13 +46,20 @@ def hazards(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def langflow(langflow_redis, langflow_worker, model_server, hazards, tmp_path_factory):
+def receiver():
+    with receiving() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="session")
+def langflow(langflow_redis, langflow_worker, model_server, receiver, hazards, tmp_path_factory):
     folder = tmp_path_factory.mktemp("langflow")
     # Langflow takes seconds to draw each pretty traceback.
     variables = model_server.variables | {"LANGFLOW_PRETTY_LOGS": "false", "LANGFLOW_LOG_LEVEL": "WARNING"}
     variables["LANGFLOW_KNOWLEDGE_BASES_DIR"] = str(folder / "knowledge")
     variables |= json.loads(os.environ.get("TEST_LANGFLOW_VARIABLES", "{}"))  # Such as another database.
     options = {"variables": variables, "frontend": True, "plugin_retry_seconds": 1}
+    options |= {"alert_urls": receiver.url, "alert_after_seconds": ALERT_AFTER_SECONDS}
     with (
         Langflow(folder, langflow_redis.url, **options) as langflow,
         langflow.patched(SPIES.format(report=str(hazards))),

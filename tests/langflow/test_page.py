@@ -1,12 +1,16 @@
 """The verdict's route and the pages, under Langflow's login."""
 
+import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
-from tests.harness.browser import logged_in
+from tests.harness.browser import log_in, logged_in, new_page
+from tests.harness.langflow import Langflow
 from tests.support.builder import FIRST_FREE_LINE, chain, edge, field, flow, group, node, running
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}"
@@ -123,3 +127,89 @@ def test_an_author_finds_a_fault_in_a_browser(langflow, reader, flows):
             assert max(page.evaluate(background)) < 50
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert all(url.startswith(langflow.url + HOME) for url in requested)
+
+
+def page_of(user, saved):
+    flow_id = user.create(saved | {"name": uuid.uuid4().hex})
+    user.verdict(flow_id)
+    return f"{HOME}flows/{flow_id}/page"
+
+
+def test_a_blank_canvas_is_empty(owner):
+    flow_id = owner.create(flow([], name="Blank"))
+    assert owner.call("GET", f"flow-assembler/flows/{flow_id}")["condition"] == "empty"
+
+
+@pytest.mark.parametrize("path", ["", "/?page=abc&show=nonsense", "/flows", "/flows/12ab", "/flows/{}", "/flows/{}/pa"])
+def test_a_link_that_is_cut_short_or_mistyped_gives_a_page(reader, flows, path):
+    url = "flow-assembler" + path.format(flows["fine"])
+    answer = reader.http.get(url, headers={"accept": "text/html"}, follow_redirects=True)
+    assert ("text/html" in answer.headers["content-type"], "<h1>" in answer.text) == (True, True)
+
+
+def test_a_superuser_gets_no_button_to_an_editor_that_would_be_blank(admin, flows):
+    assert "Open in the editor" not in admin.http.get(f"flow-assembler/flows/{flows['fine']}/page").text
+
+
+def test_a_filter_that_is_on_is_shown(reader, flows):
+    page = reader.http.get("flow-assembler/", params={"show": "fine", "q": "Doomed"}).text
+    assert 'aria-current="true">Fine 0<' in page
+
+
+def test_a_variables_name_is_not_masked_in_a_line_of_code(owner):
+    key = field("TEAM_API_KEY", password=True, load_from_db=True)
+    saved = flow([node("A-1", code=running("int('TEAM_API_KEY')"), fields={"key": key})])
+    assert "int(&#39;TEAM_API_KEY&#39;)" in owner.http.get(page_of(owner, saved).removeprefix("/api/v1/")).text
+
+
+def test_the_page_is_readable_and_follows(langflow, owner):
+    named = [node(f"Step-{number}", display_name="請求書の内容を要約して担当者に送信する" * 2) for number in range(2)]
+    large = chain(200)
+    large["data"]["edges"].append(edge("Step-150", "Gone-1"))
+    urls = [page_of(owner, each) for each in (flow(named, [edge("Step-0", "Step-1")]), large)]
+    with new_page(langflow) as page:
+        page.goto(urls[0])
+        page.get_by_role("link", name="Log in to Langflow").click()
+        log_in(page, owner.name)
+        page.wait_for_url(f"**{urls[0]}")
+        for box in page.locator("svg:visible .box").all():
+            outer, inner = (box.locator(each).last.bounding_box() for each in ("rect", "foreignObject div"))
+            assert outer["x"] <= inner["x"] + 1 <= inner["x"] + inner["width"] <= outer["x"] + outer["width"] + 1
+        time = page.locator("time").first
+        in_tokyo = datetime.fromisoformat(time.get_attribute("datetime")) + timedelta(hours=9)
+        assert f"{in_tokyo:%-I:%M}" in time.inner_text()
+
+        page.set_viewport_size({"width": 360, "height": 700})
+        page.goto(urls[1])
+        marked = page.locator("svg:visible .box.error")
+        assert (marked.count(), page.locator("svg:visible .box").count() < 20) == (1, True)
+        assert "left out" in page.locator("figcaption").inner_text()
+        box = marked.locator("bdi").bounding_box()
+        assert (box["height"] >= 12, 0 <= box["x"] < box["x"] + box["width"] <= 360) == (True, True)
+
+        owner.save(urls[1].split("/")[-2], chain())
+        expect(page.locator("h1 .badge")).to_have_text("Fine", timeout=60_000)
+
+
+@pytest.mark.long
+def test_with_auto_login_the_page_needs_no_login_and_one_setting_takes_the_badge_away(langflow_redis, tmp_path):
+    variables = {"LANGFLOW_AUTO_LOGIN": "true"}
+    with Langflow(
+        tmp_path, langflow_redis.url, variables=variables, frontend=True, plugin_editor=False, prefix="own"
+    ) as server:
+        assert "editor.js" not in httpx.get(server.url, headers={"accept": "text/html"}, trust_env=False).text
+        with new_page(server) as page:
+            page.goto("/api/v1/flow-assembler")
+            expect(page.locator("h1")).to_have_text("Your flows", timeout=60_000)
+    langflow_redis.redis.delete(*langflow_redis.redis.keys("own:*"), "own:")
+
+
+def test_under_a_root_path_each_link_keeps_it(langflow, reader, flows):
+    settings = "from lfx.services.deps import get_settings_service as service\n"
+    with langflow.patched(f"{settings}patch(service().settings, 'root_path', '/behind')"):
+        page = reader.http.get(
+            f"flow-assembler/flows/{flows['broken']}/page", headers={"x-forwarded-prefix": "/behind"}
+        )
+    links = re.findall(r'(?:href|src|action)="(/[^"]*)', page.text)
+    assert links
+    assert [link for link in links if not link.startswith("/behind/")] == []

@@ -59,6 +59,16 @@ def test_metrics_count_for_the_whole_worker(worker, client):
     assert {key: found.get(key) for key in expected} == expected
 
 
+def test_flows_are_counted_by_verdict(server, start_worker):
+    worker = start_worker()
+    with server.client() as client:
+        doomed = chain(1, code=running("def join(self) -> Message:\n    return Mesage()"))
+        for number, saved in enumerate((chain(), chain(3), doomed, b"{")):
+            ended(client, saved, flow_id=str(number))
+    counts = {key[1]: count for key, count in metrics(worker).items() if key[0] == "flows"}
+    assert counts == {"runnable": 2, "will_fail": 1, "broken": 1, "not_checked": 0}
+
+
 def test_a_worker_sets_aside_and_counts_what_a_raw_consumer_never_acknowledges(server, start_worker):
     client, stream = server.client(), "flow-assembler:results:failed"
     worker = start_worker(group_idle_seconds=8, max_deliveries=1)

@@ -83,6 +83,11 @@
         this.open(false);
         this.button.focus();
       };
+      // A chosen component gets a toolbar above it, which the panel must not cover.
+      canvas.addEventListener("click", ({ target }) => {
+        const [node, panel] = [target.closest(".react-flow__node"), this.panel].map((each) => each?.getBoundingClientRect());
+        if (node && node.left - 60 < panel.right && node.top - 60 < panel.bottom) this.open(false);
+      }, true);
       this.wasReloaded = sessionStorage.getItem(RELOADED) === flowId;
       sessionStorage.removeItem(RELOADED);
       this.open(this.wasReloaded);

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flow_assembler.model.construction import DiagnosticDraft
-from flow_assembler.model.diagnostics import quote, suggest
+from flow_assembler.model.diagnostics import REBUILD, quote, suggest
 from flow_assembler.runtime.construction.inspections.live import LiveComponent
 
 
@@ -18,7 +18,7 @@ def inspect(live: LiveComponent) -> Iterator[DiagnosticDraft]:
             yield DiagnosticDraft(
                 code="stale-output",
                 cause=f"has an output {quote(output.name)} that calls {quote(method)}, which its code does not define",
-                hint=f"{suggest(method, methods, 'output methods')} Update the component in Langflow.",
+                hint=f"{suggest(method, methods, 'output methods')} {REBUILD}",
                 field=output.name,
                 fails_vertex=output.name in used and not live.overrides("_pre_run_setup", "_build_results"),
             )

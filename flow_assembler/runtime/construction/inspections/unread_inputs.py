@@ -10,7 +10,7 @@ from cachetools import LRUCache, cached
 from lfx.custom.custom_component.component import Component
 
 from flow_assembler.model.construction import DiagnosticDraft
-from flow_assembler.model.diagnostics import suggest
+from flow_assembler.model.diagnostics import REBUILD, suggest
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.construction.inspections.live import LiveComponent
 
@@ -26,7 +26,7 @@ def inspect(live: LiveComponent) -> Iterator[DiagnosticDraft]:
         yield DiagnosticDraft(
             code="input-not-in-code",
             cause=f"has an edge into the field {live.field_label(name)}, which its code does not have or read",
-            hint=f"{suggest(name, instance._inputs, 'inputs')} Update the component, and draw the edge again.",
+            hint=f"{suggest(name, instance._inputs, 'inputs')} {REBUILD} Then draw the edge again.",
             field=name,
         )
 
