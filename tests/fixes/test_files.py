@@ -13,18 +13,16 @@ from flow_assembler.model.errors import FlowError
 from tests.fixes.flows import KEY, agent_chat
 from tests.harness.commands import call, lines, run, write
 from tests.harness.model_server import MODEL
-from tests.support.builder import chain
+from tests.support.builder import chain, edge, flow, node
 
 UNWRITABLE = {"unwritable-file": lambda path: path.write_text(json.dumps(chain(3)))}
 STYLES = [{"indent": 2}, {"indent": "\t", "sort_keys": True}, {}, {"separators": (",", ":")}, {"ensure_ascii": False}]
 
 
+@pytest.mark.long
 def test_it_shows_the_changes_and_writes_them_only_if_asked(tmp_path):
     paths = [write(tmp_path / "a.json", agent_chat()), write(tmp_path / "b.json", chain())]
     before = [path.read_bytes() for path in paths]
-    checked = run("check", "--no-dry-run", tmp_path)
-    assert "`flow-assembler fix` has a change for" in checked.stderr
-
     shown = run("fix", ".", cwd=tmp_path)
     assert (shown.returncode, [path.read_bytes() for path in paths]) == (0, before)
     assert "a.json: Broken -> Fine" in shown.stdout
@@ -36,7 +34,13 @@ def test_it_shows_the_changes_and_writes_them_only_if_asked(tmp_path):
     assert (KEY in paths[0].read_text(), paths[1].read_bytes()) == (True, before[1])
     assert KEY not in shown.stdout + shown.stderr + written.stdout + written.stderr
     assert sorted(tmp_path.iterdir()) == paths
-    assert run("check", "--no-dry-run", tmp_path).returncode == 0
+
+
+def test_a_flow_is_written_with_its_fix(tmp_path):
+    path = write(tmp_path / "a.json", flow([node("A-1")], [edge("A-1", "Gone-1")]))
+    assert "`flow-assembler fix` has a change for 1 finding." in call("check", "--no-instantiate", path).stderr
+    assert "1 changed; 1 of them can run again" in call("fix", "--write", path).stdout
+    assert json.loads(path.read_text()) == flow([node("A-1")])
 
 
 def test_bad_input_is_left_to_do(tmp_path):

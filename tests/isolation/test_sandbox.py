@@ -364,7 +364,7 @@ def test_custom_code_gets_no_child_that_has_seen_another_tenants_flow(confined):
 
 def test_no_tenants_code_is_kept_where_anothers_children_inherit_it(confined, slot, monkeypatch):
     shared = []
-    monkeypatch.setattr("flow_assembler.isolation.isolator.ask_to_preload", lambda _, wish: shared.extend(wish.texts))
+    monkeypatch.setattr("flow_assembler.isolation.preloads.ask_to_preload", lambda _, wish: shared.extend(wish.texts))
     for each, expected in ((confined, []), (slot, [running("key = 'typed in'")])):
         each.run("key = 'typed in'"), each.run("key = 'typed in'")
         assert shared == expected
@@ -372,7 +372,7 @@ def test_no_tenants_code_is_kept_where_anothers_children_inherit_it(confined, sl
 
 def test_the_installed_source_is_shared_in_place_of_an_edited_one(confined, monkeypatch):
     shared = []
-    monkeypatch.setattr("flow_assembler.isolation.isolator.ask_to_preload", lambda _, wish: shared.extend(wish.texts))
+    monkeypatch.setattr("flow_assembler.isolation.preloads.ask_to_preload", lambda _, wish: shared.extend(wish.texts))
     saved = flow([shipped_node("Out-1", "ChatOutput")])
     installed = template_of(saved)["code"]["value"]
     template_of(saved)["code"]["value"] += "\n# A key, typed in."

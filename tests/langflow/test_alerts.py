@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.harness.processes import eventually
 from tests.langflow.conftest import ALERT_AFTER_SECONDS
 from tests.langflow.judged import add_variable, reading, unique
@@ -54,6 +56,7 @@ def test_a_flow_that_breaks_and_recovers_is_told_once_each_and_no_other_is(langf
     assert "a-secret-path" not in langflow.logs()
 
 
+@pytest.mark.long
 def test_a_lost_variable_counts_and_the_flows_that_it_breaks_are_summed_up(receiver, owner):
     name, variable = unique("Bound"), unique("REGION")
     variable_id, bound = add_variable(owner, variable), flow([reading(variable)])

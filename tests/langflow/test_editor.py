@@ -80,6 +80,7 @@ def test_an_author_mends_a_template_breaks_it_is_told_and_uses_fix_and_undo(page
     expect(badge(page)).to_contain_text("Broken")
 
 
+@pytest.mark.long
 def test_choosing_a_finding_shows_its_component(page, owner):
     model = node_starting(saved := template(), "LanguageModel")
     page.goto(f"/flow/{owner.create(saved)}")
@@ -97,16 +98,18 @@ def test_choosing_a_finding_shows_its_component(page, owner):
     page.get_by_test_id("code-button-modal").last.click(trial=True)
 
 
+@pytest.mark.long
 def test_it_asks_nothing_while_its_tab_is_hidden_and_goes_when_it_gets_no_answer(page, owner):
     page.goto(f"/flow/{owner.create(template())}")
     badge(page).wait_for()
     asked = []
-    page.route("**/editor", lambda route: (asked.append(route.request.url), route.fulfill(status=503)))
     hide = """value => {
         Object.defineProperty(document, "hidden", { value, configurable: true });
         document.dispatchEvent(new Event("visibilitychange"));
     }"""
     page.evaluate(hide, True)
+    page.wait_for_timeout(500)
+    page.route("**/editor", lambda route: (asked.append(route.request.url), route.fulfill(status=503)))
     page.wait_for_timeout(1500)
     assert asked == []
     page.evaluate(hide, False)

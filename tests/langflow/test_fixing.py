@@ -110,6 +110,7 @@ def test_what_langflows_own_save_refuses_leaves_the_flow_as_it_was(owner):
     owner.call("PATCH", f"flows/{flow_id}", {"locked": False})
 
 
+@pytest.mark.long
 def test_a_user_fixes_all_their_flows_after_one_preview(langflow):
     user = langflow.add_user()
     ids = [create(user, each) for each in (prompt_chat(), agent_chat(), prompt_chat(), chain())]

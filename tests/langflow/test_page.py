@@ -162,6 +162,7 @@ def test_a_variables_name_is_not_masked_in_a_line_of_code(owner):
     assert "int(&#39;TEAM_API_KEY&#39;)" in owner.http.get(page_of(owner, saved).removeprefix("/api/v1/")).text
 
 
+@pytest.mark.long
 def test_the_page_is_readable_and_follows(langflow, owner):
     named = [node(f"Step-{number}", display_name="請求書の内容を要約して担当者に送信する" * 2) for number in range(2)]
     large = chain(200)
