@@ -57,6 +57,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.compiled redis
+	$(BIN)/python -m benchmarks.releases
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # For the parts that run old starter flows: the full Langflow, in a network namespace that has only loopback.

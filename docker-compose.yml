@@ -71,9 +71,10 @@ services:
     command: flow-assembler worker --queues run,save,warmup
     mem_limit: ${WORKER_MEMORY:-4g}
 
+  # A slot that is idle helps the other with its flow.
   large-worker:
     <<: *worker
-    command: flow-assembler worker --queues large --concurrency 1
+    command: flow-assembler worker --queues large --concurrency 2
     mem_limit: ${LARGE_WORKER_MEMORY:-6g}
 
   # docker compose --profile scheduler up

@@ -3,46 +3,47 @@
 import json
 import subprocess
 import tempfile
-from itertools import cycle
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring import timed
-from benchmarks.workloads import renewed
+from benchmarks.releases import starters
 from tests.harness.processes import BIN, PROGRAM, environment
-from tests.support.installed import starter_flows
 
-_FLOWS, _ROUNDS = 200, 3
+_ROUNDS = 3
+_CHECK = [PROGRAM, "check", "--json"]
+# Each with its goal. `lfx validate` reads the JSON alone, and `--no-instantiate` is the nearest to that.
+_COMMANDS = {
+    "`check`, with dry runs": (_CHECK, 0.25),
+    "`check` again, unchanged": (_CHECK, 4),
+    "`check --no-instantiate`": ([*_CHECK, "--no-instantiate"], 1),
+}
 
 
 def checking(report):
-    """A folder of 200 starter flows, each with values of its own"""
-    # `lfx validate` reads the JSON alone. `--no-instantiate` is the nearest to that, though it also parses the code.
-    commands = {
-        "lfx validate": ([BIN / "lfx", "validate", "--format", "json"], lambda output: len(json.loads(output))),
-        "check --no-instantiate": (
-            [PROGRAM, "check", "--json", "--no-instantiate"],
-            _count_lines,
-        ),
-        "check": ([PROGRAM, "check", "--json"], _count_lines),
-    }
-    times = {name: [] for name in commands}
+    """A folder with the starter flows of seven releases, beside `lfx validate`"""
+    times, flows = defaultdict(list), starters()
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-        for number, payload in zip(range(_FLOWS), cycle(starter_flows().values())):
-            Path(folder, f"{number:03}.json").write_bytes(renewed(payload))
+        for key, payload in flows.items():
+            Path(folder, f"{' '.join(key)}.json").write_bytes(payload)
         for _ in range(_ROUNDS):
-            for name, (command, count_verdicts) in commands.items():
-                milliseconds, done = timed(_run, command, folder)
-                assert done.returncode in (0, 1) and count_verdicts(done.stdout) == _FLOWS, done.stderr
-                times[name].append(milliseconds / 1000)
-    theirs = median(times["lfx validate"])
-    for name, seconds in times.items():
-        report.figure(f"`{name}`", f"{median(seconds):.1f} s ({median(seconds) / theirs:.2f} of lfx's time)")
+            env = environment()  # With an empty cache.
+            milliseconds, output = timed(_run, [BIN / "lfx", "validate", "--format", "json"], folder, env)
+            assert len(json.loads(output)) == len(flows)
+            times["lfx"].append(milliseconds)
+            for name, (command, _) in _COMMANDS.items():
+                milliseconds, output = timed(_run, command, folder, env)
+                assert output.count(b"\n") == len(flows)
+                times[name].append(milliseconds)
+    theirs = median(times["lfx"])
+    report.figure(f"`lfx validate` of {len(flows)} flows", f"{theirs / 1000:.1f} s")
+    for name, (_, least) in _COMMANDS.items():
+        ratio = theirs / median(times[name])
+        report.goal(name, f"{ratio:.2f}x ({median(times[name]) / 1000:.1f} s)", f">= {least}x", ratio >= least)
 
 
-def _count_lines(output):
-    return output.count(b"\n")
-
-
-def _run(command, folder):
-    return subprocess.run([*command, folder], cwd=folder, env=environment(), capture_output=True)
+def _run(command, folder, env):
+    done = subprocess.run([*command, folder], cwd=folder, env=env, capture_output=True)
+    assert done.returncode in (0, 1), done.stderr
+    return done.stdout

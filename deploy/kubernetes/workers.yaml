@@ -81,7 +81,7 @@ spec:
       containers:
         - name: worker
           image: flow-assembler
-          args: [flow-assembler, worker, --queues, "large", --concurrency, "1"]
+          args: [flow-assembler, worker, --queues, "large", --concurrency, "2"]
           envFrom:
             - configMapRef: {name: settings}
           env:

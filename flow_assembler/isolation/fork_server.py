@@ -39,7 +39,7 @@ class ForkServer:
         is_confined = protection_for(settings) == "sandbox"
         self._settings = settings.model_copy(update={"sandbox": "on" if is_confined else "off"})
         self._process: subprocess.Popen[bytes] | None = None
-        self._is_ready = False
+        self._is_ready, self._last_words = False, ""
         folder = None if len(tempfile.gettempdirb()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
         self.address = Path(tempfile.mkdtemp(prefix="flow-assembler-", dir=folder)) / "socket"
 
@@ -92,14 +92,13 @@ class ForkServer:
         if self._is_ready:
             return
         assert self._process and self._process.stdout
-        said = b""
-        with self._process.stdout as lines:
-            for line in lines:
-                if line.endswith(READY):
-                    self._is_ready = True
-                    return
-                said = line.strip() or said
-        raise ChildUnavailableError(f"The process for component code did not start: {said.decode(errors='replace')}")
+        for line in self._process.stdout:
+            if line.endswith(READY):
+                self._is_ready = True
+                self._process.stdout.close()
+                return
+            self._last_words = line.decode(errors="replace").strip() or self._last_words
+        raise ChildUnavailableError(f"The process for component code did not start: {self._last_words}")
 
     def let_go(self) -> None:
         """For a forked copy of the owner, which must not keep the fork server alive."""

@@ -10,7 +10,7 @@ from tests.harness import commands
 from tests.harness.langflow import Langflow
 from tests.harness.processes import BIN, ROOT
 from tests.support.builder import chain
-from worker.cli import gate
+from worker.cli.checking import gate
 
 FLOW = ROOT / "examples/flows/greeting.json"
 

@@ -3,7 +3,8 @@
 import json
 import os
 from collections import Counter
-from pathlib import Path, PurePath
+from contextlib import suppress
+from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -54,7 +55,7 @@ class Baseline:
 
     def _name_of(self, file: FlowFile) -> str:
         """The same from any folder, and wherever in its collection the flow stands."""
-        path = PurePath(os.path.relpath(file.path, self.path.parent)).as_posix() if file.path else "-"
+        path = relative_to(file.path, self.path.parent) if file.path else "-"
         is_one_of_several = file.origin.endswith(f"#{file.number}")
         return "/".join(filter(None, (path, file.member))) + f"#{file.name or file.number}" * is_one_of_several
 
@@ -68,3 +69,9 @@ def _subject(found: Diagnostic) -> str:
     """Without its line, which moves. A warning that begins to stop the run is new."""
     where = f"{found.edge.source} -> {found.edge.target}" if found.edge else found.vertex_id
     return " ".join(filter(None, (found.code, where, found.field, "(stops the run)" * found.stops_run)))
+
+
+def relative_to(path: str, root: Path) -> str:
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        path = os.path.relpath(path, root)
+    return path.replace(os.sep, "/")

@@ -17,7 +17,7 @@ from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.diagnostics import Diagnostic, has_errors
 from flow_assembler.model.errors import SettingsError
 from flow_assembler.model.outcomes import Outcome
-from worker.cli.checking.baseline import Baseline
+from worker.cli.checking.baseline import Baseline, relative_to
 from worker.cli.checking.fields import canvas_of, lacks_only_a_secret
 from worker.cli.options import known_codes
 
@@ -62,12 +62,12 @@ class Gate:
         if self.baseline_path and Path(path).absolute() == self.baseline_path.absolute():
             return True
         slash = "/" if path.endswith("/") else ""
-        inside = ((_relative(path or ".", root), patterns) for root, patterns in self._excluded)
+        inside = ((relative_to(path or ".", root), patterns) for root, patterns in self._excluded)
         return any(relative != "." and patterns.match_file(relative + slash) for relative, patterns in inside)
 
     def applied_to(self, file: FlowFile, outcome: Outcome, baseline: Baseline | None) -> Outcome:
         """The outcome without the ignored and the known findings. To ignore an error leaves the status as it is."""
-        origin = _relative(file.origin, self._root).removesuffix(f"#{file.number}")
+        origin = relative_to(file.origin, self._root).removesuffix(f"#{file.number}")
         names = origin, f"{origin}#{file.name}"
         ignored = self._ignored.union(
             *(codes for where, codes in self._ignored_in if any(map(where.match_file, names)))
@@ -120,13 +120,7 @@ def _read_table(path: Path) -> _Table | None:
 def _as_pattern(typed: str) -> str:
     """A shell completes a path as `./name` or in full, and neither means that in a .gitignore."""
     is_path = typed.startswith(("./", "/", f".{os.sep}")) or os.path.isabs(typed)  # noqa: PTH117
-    return f"/{_relative(typed, Path.cwd())}" if is_path else typed
-
-
-def _relative(path: str, root: Path) -> str:
-    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
-        path = os.path.relpath(path, root)
-    return path.replace(os.sep, "/")
+    return f"/{relative_to(typed, Path.cwd())}" if is_path else typed
 
 
 def _patterns(lines: Iterable[str], source: str) -> GitIgnoreSpec:
