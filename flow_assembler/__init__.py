@@ -39,9 +39,8 @@ if TYPE_CHECKING:
     )
     from flow_assembler.model.fixes import Change, Fix
     from flow_assembler.model.graph import Edge, Graph, Vertex
-    from flow_assembler.model.job_summary import JobSummary
     from flow_assembler.model.outcomes import Event, Outcome
-    from flow_assembler.model.summary import FlowSummary
+    from flow_assembler.model.summary import FlowSummary, JobSummary
     from flow_assembler.runtime.running.restore import restore
     from flow_assembler.settings import Settings
 
@@ -107,7 +106,7 @@ _MODULES = {
     "Vertex": "model.graph",
     "Event": "model.outcomes",
     "Outcome": "model.outcomes",
-    "JobSummary": "model.job_summary",
+    "JobSummary": "model.summary",
     "FlowSummary": "model.summary",
     "restore": "runtime.running.restore",
     "Settings": "settings",

@@ -6,9 +6,9 @@ from contextlib import ExitStack, closing
 from flow_assembler.assembly import Children, vertices_with_code
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.construction import Construction
+from flow_assembler.model.errors import refuse_on_windows
 from flow_assembler.model.fixes import NodeWish
 from flow_assembler.model.graph import Graph, Json
-from flow_assembler.model.platforms import refuse_on_windows
 from flow_assembler.settings import Settings
 
 

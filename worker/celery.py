@@ -5,8 +5,7 @@ import sys
 
 import click
 
-from flow_assembler.model.errors import FlowAssemblerError
-from flow_assembler.model.platforms import refuse_on_windows
+from flow_assembler.model.errors import FlowAssemblerError, refuse_on_windows
 from flow_assembler.settings import env_name
 from worker import env_files
 from worker.exit_status import exit_status

@@ -15,9 +15,8 @@ from flow_assembler.client.inventory import Inventory, Selection
 from flow_assembler.client.known_flows import KnownFlows
 from flow_assembler.client.lookup import look_up_or_assemble
 from flow_assembler.flows.reading import Flow
-from flow_assembler.model.job_summary import JobState, JobSummary
 from flow_assembler.model.outcomes import Event, Outcome, Reason, Status
-from flow_assembler.model.summary import FlowSummary
+from flow_assembler.model.summary import FlowSummary, JobState, JobSummary
 from flow_assembler.settings import Settings
 from flow_assembler.store.cache import entries, pointers
 from flow_assembler.store.events.streams import Message, Subscription

@@ -32,6 +32,9 @@ class InspectedFlow:
         self.diagnostics: Report = structure.report
         sources = {vertex.source for vertex in self.vertices.values() if vertex.source}
         self.sources = {source.sha256: read_source(source, self.catalog) for source in sources}
+        for vertex_id, construction in constructions.items():
+            if construction.is_replaced and (source := self.vertices[vertex_id].source):
+                self.sources[source.sha256] = _NO_FACTS
 
     @cached_property
     def schedule(self) -> Schedule:

@@ -22,6 +22,7 @@ class DiagnosticDraft(Model):
 class Construction(Model):
     component: Component | None = None
     diagnostics: list[DiagnosticDraft] = Field(default_factory=list)
+    is_replaced: bool = False  # lfx runs an installed class in place of this source, as for old Knowledge code.
     looked_around: bool = False  # The constructor read more of the graph than its own node and edges.
 
     @property

@@ -1,5 +1,6 @@
 """Exceptions. A bad flow is normally an outcome; these are for calls that have no outcome to give."""
 
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `--help` needs this module, and not pydantic.
@@ -122,3 +123,9 @@ class FixRefusedError(FlowAssemblerError):
     def __init__(self, message: str, status: int = 409) -> None:
         super().__init__(message)
         self.status = status
+
+
+def refuse_on_windows(what: str, instead: str) -> None:
+    """It cannot fork, or pass files over a Unix socket."""
+    if sys.platform == "win32":
+        raise UnsupportedPlatformError(f"{what} needs Linux, macOS or WSL. {instead}")

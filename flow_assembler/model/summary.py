@@ -1,13 +1,14 @@
-"""One flow's line in the inventory, and what Langflow's plugin adds to a worker's verdict."""
+"""One line in the list of flows or of jobs, and what Langflow's plugin adds to a worker's verdict."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
 from flow_assembler.model.base import Model
 from flow_assembler.model.diagnostics import Diagnostic
 from flow_assembler.model.dry_run import DryRun
-from flow_assembler.model.outcomes import Outcome, Status
+from flow_assembler.model.outcomes import Outcome, Reason, Status
 from flow_assembler.model.references import References
 from flow_assembler.model.usage import Usage
 
@@ -66,3 +67,24 @@ class FlowSummary(Model):
     endpoint: str | None = None
     runs: Runs | None = None
     called_by: tuple[str, ...] = ()
+
+
+JobState = Literal["running", "parked", "queued", "failed"]
+
+
+class JobSummary(Model):
+    """It holds nothing of the flow or of its request."""
+
+    job_id: str
+    tenant: str
+    flow_id: str | None
+    revision: int
+    reason: Reason
+    queue: str
+    state: JobState
+    age_seconds: float = Field(description="Since it was submitted.")
+    running_seconds: float | None = Field(description="Since a slot took it. Null unless it is running.")
+    worker: str | None = Field(description="The worker that runs it, or on which it failed.")
+    attempts: int
+    bytes: int = Field(description="What it counts for in Redis's memory.")
+    code: str | None = Field(description="Why it failed.")

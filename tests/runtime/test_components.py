@@ -13,6 +13,7 @@ from flow_assembler.model.source import Source
 from flow_assembler.runtime.loading.classes import build_class
 from flow_assembler.runtime.loading.copying import quick_copies
 from flow_assembler.settings import Settings
+from tests.harness.langflow import RELEASE
 from tests.support.builder import CODE, FIRST_FREE_LINE, chain, codes, edge, field, group, node, output, running
 from tests.support.installed import shipped_node
 from tests.support.shortcuts import built
@@ -297,3 +298,14 @@ def test_a_relative_import_names_no_package_to_install(statement):
     (found,) = assemble(chain(1, code=f"{statement}\n{CODE}")).diagnostics
     assert (found.code, found.line, "no files beside it" in found.message) == ("component-error", 1, True)
     assert "Install" not in found.hint
+
+
+@pytest.mark.skipif(RELEASE < (1, 13), reason="lfx replaces old storage components since 1.13")
+def test_the_imports_of_a_source_that_lfx_replaces_are_not_needed(monkeypatch):
+    from lfx.custom import legacy_storage_compat as compat
+
+    old = f"import acme_vectors\n{CODE}\nformerly = 'MemoryBaseComponent'\n"
+    known = {compat.source_fingerprint(old): ("lfx.components.input_output.text", "TextInputComponent")}
+    monkeypatch.setattr(compat, "_known_sources", lambda: known)
+    outcome = built([node("Old-1", code=old, outputs=[output("text", method="text_response")])])
+    assert (outcome.runnable, outcome.uses.packages, outcome.references.items) == (True, [], [])

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from flow_assembler.model.errors import ArgumentError, NotRetriableError, UnknownFlowError, UnknownJobError
-from flow_assembler.model.job_summary import JobState
+from flow_assembler.model.summary import JobState
 from flow_assembler.settings import load_settings
 from flow_assembler.store.jobs import control
 from flow_assembler.store.keys import DEFAULT_TENANT

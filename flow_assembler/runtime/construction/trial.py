@@ -8,11 +8,13 @@ import pandas
 
 from flow_assembler.model.construction import Construction, DiagnosticDraft
 from flow_assembler.model.graph import Component, Json
+from flow_assembler.model.source import Source
 from flow_assembler.pipeline.values import convert
 from flow_assembler.runtime.construction.faults import explain_all
 from flow_assembler.runtime.construction.inspections import inspect
 from flow_assembler.runtime.construction.reach import watching_reach
 from flow_assembler.runtime.live_graph import LiveGraph
+from flow_assembler.runtime.loading.classes import installed_replacement
 from flow_assembler.runtime.storage import FolderStorage
 
 Explain = Callable[[BaseException], list[DiagnosticDraft]]
@@ -81,4 +83,5 @@ def _describe(instance: Any, vertex: Any) -> Construction:
             "outputs": [{"name": each.name, "method": each.method, "types": each.types} for each in outputs],
         }
     )
-    return Construction(component=component, diagnostics=inspect(instance, vertex))
+    is_replaced = installed_replacement(Source.of(vertex.params["code"])) is not None
+    return Construction(component=component, diagnostics=inspect(instance, vertex), is_replaced=is_replaced)

@@ -7,8 +7,8 @@ from uuid import uuid4
 from flow_assembler.model.base import to_json
 from flow_assembler.model.diagnostics import diagnose
 from flow_assembler.model.errors import ArgumentError, NotRetriableError, RequestLostError, UnknownJobError
-from flow_assembler.model.job_summary import JobState, JobSummary
 from flow_assembler.model.outcomes import Event
+from flow_assembler.model.summary import JobState, JobSummary
 from flow_assembler.settings import Settings, env_name
 from flow_assembler.store.jobs import producing
 from flow_assembler.store.keys import QUEUES, Name, Tenant, TenantKeys, checked, job_ref, split_ref, tenant_segment

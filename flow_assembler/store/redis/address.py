@@ -10,8 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from redis.connection import parse_url
 
-from flow_assembler.model.errors import SettingsError
-from flow_assembler.model.platforms import refuse_on_windows
+from flow_assembler.model.errors import SettingsError, refuse_on_windows
 from flow_assembler.settings import Settings, env_name
 
 _LONGEST_SOCKET_PATH = 100

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from flow_assembler.model.errors import ArgumentError
-from flow_assembler.model.job_summary import JobState, JobSummary
+from flow_assembler.model.summary import JobState, JobSummary
 from flow_assembler.settings import load_settings
 from flow_assembler.store.jobs import control
 from worker.cli.connection import connected
