@@ -32,12 +32,16 @@ def fixes(report):
             still = (failing - {*changed}) | {
                 name for name in changed if not _run(server.admin, name, new[name]).is_success
             }
-            for name in sorted(still):
+            lacking = {
+                name
+                for name in still & failing
+                if all(map(_lacks_package, (found[name]["before"], found[name]["after"])))
+            }
+            report.figure("  failing flows whose tool needs a package that is not here", len(lacking))
+            for name in sorted(still - lacking):
                 report.figure(f"  fails: {name}", [each["texts"] for each in found[name]["left_to_do"]])
-            cured, working = len(failing - still), len(judged) - len(failing)
-            report.goal(
-                "  failing flows that answer", f"{cured} of {len(failing)}", "all but 1", cured >= len(failing) - 1
-            )
+            cured, curable, working = len(failing - still), len(failing - lacking), len(judged) - len(failing)
+            report.goal("  other failing flows that answer", f"{cured} of {curable}", "all but 1", cured >= curable - 1)
             report.goal(
                 "  working flows that still do",
                 f"{working - len(still - failing)} of {working}",
@@ -65,6 +69,10 @@ def _run(user, name, saved, text="Hello"):
     answer = user.run(flow_id, {"input_value": text})
     user.call("DELETE", f"flows/{flow_id}")
     return answer
+
+
+def _lacks_package(outcome):
+    return any(found["code"] == "missing-package" for found in outcome["diagnostics"])
 
 
 def _standing(outcome):
