@@ -152,7 +152,7 @@ def test_the_alerts_use_only_metrics_that_a_worker_gives(deployment):
 @pytest.mark.parametrize("deployment", [compose], indirect=True)
 @pytest.mark.long
 def test_the_scheduler_runs_a_flow(deployment):
-    ended(deployment.redis.client(), (ROOT / "examples/flows/greeting.json").read_bytes(), flow_id="greeting")
+    ended(deployment.redis.client(), (ROOT / "examples/flows/greeting.json").read_bytes(), reason="run")
     folder = deployment.redis.folder
     (folder / "examples").symlink_to(ROOT / "examples")
     env = deployment.variables_of("scheduler") | preloaded.wanting(preloaded.LFX)

@@ -81,7 +81,7 @@ def test_a_worker_has_no_route_beyond_its_own_network(running):
 
 
 def test_the_scheduler_runs_a_flow(running, client):
-    ended(client, GREETING, flow_id="greeting")
+    ended(client, GREETING, reason="run")
     eventually(lambda: "HELLO, WORLD" in running["scheduler"].logs(), 300, 1)
 
 

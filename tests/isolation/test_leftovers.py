@@ -156,7 +156,7 @@ def test_a_variable_that_is_held_back_with_the_sandbox_off_breaks_nothing_either
 @pytest.mark.long
 def test_shipped_components_are_checked_together_and_custom_ones_between_them(start_slot):
     slot, shipped = start_slot(precompile=True), [shipped_node(f"In-{n}", "ChatInput") for n in range(2)]
-    assert (codes(slot.assemble(flow(shipped[:1]))), slot.replaced) == ([], [])
+    assert (codes(slot.assemble(flow(shipped[:1]))), slot.replaced) == (["no-answer"], [])
     outcome = slot.assemble(flow([shipped[0], node("B-1", code=running("import os; os.chdir('/usr')")), shipped[1]]))
     assert [(each.code, each.vertex_id) for each in outcome.diagnostics if each.code == STATE] == [(STATE, "B-1")]
     assert slot.replaced == ["fault"]

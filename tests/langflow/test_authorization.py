@@ -6,6 +6,7 @@ import pytest
 
 from flow_assembler import flow_hash
 from tests.harness import commands
+from tests.harness.langflow import since
 from tests.harness.processes import eventually
 from tests.support.builder import chain, field
 
@@ -67,6 +68,7 @@ def test_an_authorization_plugin_decides_flow_by_flow(langflow, admin, flows):
         assert [views_of(admin, flow_id) for flow_id in flows] == [[True] * 4, [False] * 4]
 
 
+@since(1, 12)  # Before, Langflow gives a guest the secrets too.
 def test_warm_leaves_a_flow_alone_that_is_only_shared_with_the_keys_owner(langflow, langflow_redis, author, latest):
     saved, guest = with_a_secret(), langflow.add_user()
     flow_id, key = author.create(saved), guest.key

@@ -36,20 +36,27 @@ def badge(page):
 
 
 def test_an_author_mends_a_template_breaks_it_is_told_and_uses_fix_and_undo(page, owner, receiver):
-    flow_id = owner.create(saved := template())
+    prompt = node_starting(saved := template(), "Prompt")
+    prompt["data"]["node"]["outputs"][0]["method"] = "renamed_since"
+    flow_id = owner.create(saved)
+    assert "choose a model" in str(owner.verdict(flow_id)["diagnostics"])
     page.goto(f"/flow/{flow_id}")
     expect(badge(page)).to_contain_text("Will fail")
     badge(page).press("Enter")
-    expect(page.locator("#flow-assembler .panel")).to_contain_text("choose a model")
-    marked = page.locator(f'.react-flow__node[data-id="{node_starting(saved, "LanguageModel")["id"]}"]')
+    expect(page.locator("#flow-assembler .panel")).to_contain_text("open its code and click Check & Save")
+    marked = page.locator(f'.react-flow__node[data-id="{prompt["id"]}"]')
     expect(marked).to_have_css("outline-style", "solid")
     badge(page).press("Escape")
 
     page.get_by_test_id("model_model").click()
     page.get_by_role("option").nth(1).click()
+    marked.get_by_test_id(f"title-{prompt['data']['node']['display_name']}").click()
+    page.get_by_test_id("code-button-modal").last.click()
+    page.get_by_text("Check & Save").last.click()
     expect(badge(page)).to_have_text("Fine")
     expect(marked).to_have_css("outline-style", "none")
 
+    page.wait_for_timeout(1500)
     page.goto("/flows")
     mended = owner.call("GET", f"flows/{flow_id}")
     component = node_starting(mended, "ChatOutput")["data"]["node"]
@@ -75,9 +82,28 @@ def test_an_author_mends_a_template_breaks_it_is_told_and_uses_fix_and_undo(page
         expect(badge(page)).to_have_text("Fine")
         assert page.locator(".react-flow__edge").count() == len(saved["data"]["edges"])
         assert page.get_by_test_id("update-button").count() == 0
+        page.wait_for_timeout(4000)  # Before 1.13, the editor saves what it has loaded.
         other.get_by_role("button", name="Undo").click()
         expect(other.locator("h1 .badge")).to_have_text("Broken")
     expect(badge(page)).to_contain_text("Broken")
+
+
+@pytest.mark.long
+def test_an_editor_that_saves_as_a_fix_is_made_says_so(page, owner):
+    page.goto(f"/flow/{owner.create(template())}")
+    badge(page).wait_for()
+    saves = []
+    page.on("response", lambda response: saves.extend([1] * (response.request.method == "PATCH")))
+
+    def fixed_meanwhile(route):
+        answer = route.fetch().json()
+        route.fulfill(json=answer | {"last_fix": "made elsewhere"} if saves else answer)
+
+    page.route("**/editor", fixed_meanwhile)
+    page.get_by_test_id("model_model").click()
+    page.get_by_role("option").nth(1).click()
+    expect(page.locator("#flow-assembler .panel")).to_contain_text("may have overwritten that change")
+    page.unroute_all(behavior="wait")
 
 
 @pytest.mark.long

@@ -102,6 +102,6 @@ def test_with_custom_components_off_a_flow_is_refused_where_lfx_refuses_it(lfx_s
         try:
             theirs = lfx_graph(flow([saved]))
         except CustomComponentValidationError:
-            assert codes(outcome) == ["custom-code-forbidden"]
+            assert codes(outcome, "error") == ["custom-code-forbidden"]
         else:
             assert_same_structure(outcome.graph, theirs)

@@ -88,9 +88,9 @@
         const [node, panel] = [target.closest(".react-flow__node"), this.panel].map((each) => each?.getBoundingClientRect());
         if (node && node.left - 60 < panel.right && node.top - 60 < panel.bottom) this.open(false);
       }, true);
-      this.wasReloaded = sessionStorage.getItem(RELOADED) === flowId;
-      sessionStorage.removeItem(RELOADED);
-      this.open(this.wasReloaded);
+      this.whyReloaded = sessionStorage.getItem(RELOADED + flowId);
+      sessionStorage.removeItem(RELOADED + flowId);
+      this.open(Boolean(this.whyReloaded));
     }
 
     open(isOpen) {
@@ -107,14 +107,17 @@
     }
 
     // Returns when to ask again.
-    show(verdict) {
+    show(verdict, askedAt) {
       if (!verdict) return this.remove(), IDLE_MS;
       if (this.lastFix !== undefined && this.lastFix !== verdict.last_fix) {
         // The editor holds the flow as it was, and its next save would put that back.
-        sessionStorage.setItem(RELOADED, this.key);
+        // Before 1.13, Langflow does not refuse a save that has come first.
+        const race = "The editor saved at about the same time, and may have overwritten that change. ";
+        const why = "This flow was changed by Fix or Undo, so it was loaded again. ";
+        sessionStorage.setItem(RELOADED + this.key, this.savedAt > this.askedAt ? why + race : why);
         location.reload();
       }
-      this.lastFix = verdict.last_fix;
+      Object.assign(this, { lastFix: verdict.last_fix, askedAt });
       if (!this.host.isConnected) this.parent.append(this.host, this.marks);
       const text = JSON.stringify(verdict);
       if (text !== this.shown) this.draw(verdict);
@@ -135,7 +138,7 @@
       const waiting = verdict.has_workers ? "The last save is being checked." : "No worker is running to check the last save.";
       const hadFocus = this.panel.matches(":focus-within");
       this.panel.replaceChildren(
-        element("p", {}, this.wasReloaded && "This flow was changed by Fix or Undo, so it was loaded again. ", isPending ? waiting : verdict.sentence),
+        element("p", {}, this.whyReloaded, isPending ? waiting : verdict.sentence),
         element("ul", {}, ...findings.map((each) => this.item(each)), verdict.more_findings && element("li", {}, `And ${verdict.more_findings} more.`)),
         element("footer", {}, verdict.may_be_fixed && link("fix", isFine ? "Update…" : "Fix…", isFine ? "" : "primary"), link("page", "Details", "")),
       );
@@ -218,14 +221,18 @@
     asked?.place();
     if (!asked || isAsking || Date.now() < dueAt) return;
     [isAsking, dueAt] = [true, Infinity];
+    const askedAt = performance.now();
     const answer = await ask(asked.path);
     isAsking = false;
-    if (asked === view) dueAt = Math.min(dueAt, Date.now() + asked.show(answer));
+    if (asked === view) dueAt = Math.min(dueAt, Date.now() + asked.show(answer, askedAt));
   }
 
   const lookSoon = () => (dueAt = 0);
   new PerformanceObserver((requests) => {
-    if (view && requests.getEntries().some((each) => each.name.includes(`/api/v1/flows/${view.key}`))) lookSoon();
+    const save = requests.getEntries().findLast((each) => each.name.includes(`/api/v1/flows/${view?.key}`));
+    if (!save) return;
+    view.savedAt = save.responseEnd;
+    lookSoon();
   }).observe({ type: "resource" });
   addEventListener("focus", lookSoon);
   document.addEventListener("visibilitychange", lookSoon);
