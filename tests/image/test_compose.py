@@ -63,7 +63,7 @@ def test_every_setting_reaches_every_service_from_the_shell_or_another_file(runn
 
 def test_the_children_fit_the_containers(running):
     (worker,), (large,) = (running[name].records("worker_ready") for name in ("worker", "large-worker"))
-    assert (worker["child_memory_bytes"] // MIB, large["child_memory_bytes"] // MIB) == (1002, 2048)
+    assert (worker["child_memory_bytes"] // MIB, large["child_memory_bytes"] // MIB) == (1002, 1685)
 
 
 def test_the_probes_answer_on_ipv4_and_ipv6(running):

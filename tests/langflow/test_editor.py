@@ -52,7 +52,7 @@ def test_an_author_mends_a_template_breaks_it_is_told_and_uses_fix_and_undo(page
     page.get_by_role("option").nth(1).click()
     marked.get_by_test_id(f"title-{prompt['data']['node']['display_name']}").click()
     page.get_by_test_id("code-button-modal").last.click()
-    page.get_by_text("Check & Save").last.click()
+    page.get_by_role("button", name="Check & Save").click()
     expect(badge(page)).to_have_text("Fine")
     expect(marked).to_have_css("outline-style", "none")
 
