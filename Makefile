@@ -8,7 +8,7 @@ PURE_TESTS := tests/flows tests/model tests/pipeline
 # The Langflow releases that are supported besides the one in constraints.txt.
 OLDER_RELEASES ?= 1.11 1.12
 SERVICE_TESTS := tests/store tests/tasks tests/worker/broker tests/worker/monitoring
-RELEASE_TESTS := tests/langflow tests/runtime tests/inspections tests/isolation/test_same_verdicts.py
+RELEASE_TESTS := tests/langflow tests/runtime tests/dry_run tests/fixes tests/inspections tests/isolation/test_same_verdicts.py
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate --no-header
 # All the pins of one release: constraints-$(1).txt holds only those that differ from constraints.txt.
 pins = awk -F== 'NR == FNR { own[$$1] } NR == FNR || !($$1 in own)' constraints-$(1).txt constraints.txt
