@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from flow_assembler.catalog import child_variables
 from flow_assembler.catalog.kernel import protection_for, require_sandbox
-from flow_assembler.isolation import variables
 from flow_assembler.model.base import to_json
 from flow_assembler.model.errors import ChildUnavailableError
 from flow_assembler.settings import Settings
@@ -60,7 +60,7 @@ class ForkServer:
     def start(self) -> None:
         """Returns at once. Whoever connects is served as soon as lfx is loaded."""
         self._is_ready = False
-        environment = variables.for_children(self._settings) | _ONE_THREAD | _MAY_FORK
+        environment = child_variables.for_children(self._settings) | _ONE_THREAD | _MAY_FORK
         if self._settings.sandbox == "on":
             require_sandbox(self._settings)
             environment["HOME"] = str(self.address.with_name("home"))  # In the real one, lfx finds Langflow's key.

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from flow_assembler import Settings
-from flow_assembler.isolation.variables import SANDBOX_VARIABLES, for_children
+from flow_assembler.catalog.child_variables import SANDBOX_VARIABLES, for_children
 from tests.harness.processes import ROOT
 
 SECRET = """

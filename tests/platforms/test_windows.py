@@ -10,7 +10,7 @@ from tests.harness import commands
 from tests.harness.langflow import Langflow
 from tests.harness.processes import BIN, ROOT
 from tests.support.builder import chain
-from worker.cli.checking import gate
+from worker.cli.checking import baseline, gate
 
 FLOW = ROOT / "examples/flows/greeting.json"
 
@@ -82,7 +82,8 @@ def test_celery_says_so_too(simulate):
 
 
 def test_exclusions_take_backslashes_and_other_drives(monkeypatch):
-    monkeypatch.setattr(gate, "os", SimpleNamespace(path=ntpath, sep="\\"))
+    for module in (baseline, gate):
+        monkeypatch.setattr(module, "os", SimpleNamespace(path=ntpath, sep="\\"))
     excludes = gate.Gate(exclude=[".\\flows\\old", "*.draft.json"]).excludes
     assert excludes("flows\\old\\a.json")
     assert excludes("D:\\flows\\a.draft.json")

@@ -26,6 +26,7 @@ def local_assembler(settings: Settings, *, instantiate: bool) -> Iterator[Callab
 
 
 def children_here(settings: Settings, *, dry_run: bool) -> LocalChildren:
+    children = LocalChildren(settings, dry_run=dry_run)
     if lack := lack_of_sandbox(settings):
         terminal.tell(lack)
-    return LocalChildren(settings, dry_run=dry_run)
+    return children

@@ -13,10 +13,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Generic, Self, TypeVar
 
+from flow_assembler.catalog.child_variables import for_children
 from flow_assembler.catalog.environment import environment_id
 from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.flows.files import FlowFile
-from flow_assembler.isolation.variables import for_children
 from flow_assembler.model.base import Model, to_json
 from flow_assembler.model.diagnostics import may_pass
 from flow_assembler.model.outcomes import Outcome
