@@ -42,10 +42,9 @@ def chaos(report):
         # A worker that borrows a fork server is back within seconds, so that most of the time goes into jobs.
         fork_server = stack.enter_context(ForkServer(Settings(precompile=False)))
         fork_server.ensure_ready()
-        workers = [
-            servers.start_worker(precompile=False, lease_seconds=5),
-            stack.enter_context(LightWorker(servers.folder, server.url, fork_server, name="light", lease_seconds=5)),
-        ]
+        # Both have the sandbox, so that they are of one environment, and share entries.
+        light = LightWorker(servers.folder, server.url, fork_server, name="light", sandbox="auto", lease_seconds=5)
+        workers = [servers.start_worker(precompile=False, lease_seconds=5), stack.enter_context(light)]
         producer, scheduler = Producer(servers.client), Scheduler(servers.client)
         with ThreadPoolExecutor(2) as threads:
             scheduling = threads.submit(scheduler.read)
@@ -106,7 +105,7 @@ class Producer:
     def _edited(self):
         saved = shipped_node("Text-1", "CombineText")
         saved["data"]["node"]["template"]["text1"]["value"] = self._dice.randbytes(_TEXT_BYTES // 2).hex()
-        return flow([saved] * (2 if self._dice.random() < 0.1 else 1))  # One in ten is rejected, for a doubled id.
+        return flow([saved, {}] if self._dice.random() < 0.1 else [saved])  # One in ten is rejected.
 
     def _submit(self, name, reason, revision, saved, **options):
         options |= {"flow_id": name[1], "revision": revision, "reason": reason, "job_id": uuid4().hex}

@@ -9,7 +9,7 @@ from flow_assembler.catalog.components import load_policy
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
 from flow_assembler.flows.reading import Flow
 from flow_assembler.inspections import inspect
-from flow_assembler.inspections.dry_run import new_faults, summary
+from flow_assembler.inspections.dry_run import new_faults, summary, with_explained_marked
 from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.inspections.outdated import is_outdated
 from flow_assembler.inspections.references import references_of
@@ -112,7 +112,7 @@ def assemble_canonical(
     uses = usage_of(inspected)
     watch.lap("inspect")
     dry_run = None
-    if graph and dry_runner and not has_errors(report) and (log := dry_runner(graph)):
+    if graph and dry_runner and not has_errors(report) and (log := dry_runner(with_explained_marked(inspected, graph))):
         _report_drafts(inspected, new_faults(inspected, log), graph, report)
         dry_run = summary(inspected, log)
         watch.lap("dry_run")

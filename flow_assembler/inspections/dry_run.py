@@ -6,6 +6,8 @@ from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import Diagnostic
 from flow_assembler.model.dry_run import MOST_NAMED, DryRun, DryRunLog, NotReached
+from flow_assembler.model.graph import Graph
+from flow_assembler.model.stand_ins import IS_EXPLAINED
 from flow_assembler.pipeline.vertices import VertexDraft
 
 _CODES = ("dry-run-failed", "result-is-error", "tool-name-invalid", "template-key-missing")
@@ -19,6 +21,14 @@ _EXPLAINING = frozenset(
         *("loop-without-data", *_UNCHOSEN),
     }
 )
+
+
+def with_explained_marked(flow: InspectedFlow, graph: Graph) -> Graph:
+    """To find whose fault a failure is takes longer than the run, and each new template has one of these."""
+    explained = {found.vertex_id for found in flow.diagnostics if found.stops_run and found.code in _UNCHOSEN}
+    marked = (each for each in graph.vertices if each.id in explained)
+    changed = {each.id: each.model_copy(update={"node": each.node | {IS_EXPLAINED: True}}) for each in marked}
+    return graph.with_vertices(changed) if changed else graph
 
 
 def new_faults(flow: InspectedFlow, log: DryRunLog) -> dict[str, list[DiagnosticDraft]]:

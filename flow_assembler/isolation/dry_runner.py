@@ -48,6 +48,8 @@ class DryRunner:
     def _run(self, graph: Graph, request: bytes) -> DryRunLog:
         child, self._next = self._next or self._fork(), None
         with closing(child):
+            with suppress(ChildGoneError):  # It gets ready while this one runs.
+                self._next = self._fork()
             try:
                 log = child.dry_run(request, JobClock(self._settings))
             except TimeoutError:
@@ -55,8 +57,6 @@ class DryRunner:
             except EOFError:
                 log = _nothing_ran(graph, "crash")
             self._preloads.after_running(log.modules)
-            with suppress(ChildGoneError):  # Before the old one is ended, which takes the fork server longer.
-                self._next = self._fork()
         return log
 
     def _fork(self) -> ChildHandle:

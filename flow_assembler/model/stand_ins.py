@@ -10,6 +10,8 @@ SAMPLE = "Hello, this is a sample text."
 FLOW_ID = "00000000-0000-4000-8000-00000000f10e"
 # Marks a field whose real value the dry run does not know.
 STANDS_IN = "_stands_in"
+# Marks a node whose failure an inspection has told of already.
+IS_EXPLAINED = "_is_explained"
 
 _ADDRESS = re.compile(r"url|uri|endpoint|base|host", re.IGNORECASE)
 

@@ -12,6 +12,7 @@ from flow_assembler.runtime.dry_run.first_use import run_sample
 from flow_assembler.runtime.loading.classes import installed_replacement, prepare
 from flow_assembler.runtime.loading.compiler import Import, compile_source
 from flow_assembler.runtime.loading.imports import resolve
+from flow_assembler.runtime.running.runnable import read_file_inputs
 from flow_assembler.settings import Settings, env_name
 
 _RUNTIME_PACKAGES = ("lfx.", "langflow.", "langchain.", "langchain_core.", "langchain_classic.")
@@ -52,6 +53,7 @@ class Preloader:
                     if self._catalog.is_trusted(source.sha256):
                         self._trusted_imports |= {each.module for each in compiled.imports}
                     prepare(compiled, [each for each in compiled.imports if self._may_import(each.module)])
+                read_file_inputs(source.text)
 
     def import_modules(self, modules: list[str]) -> None:
         """A flow's code can name any module here, and this process is not confined."""

@@ -63,13 +63,16 @@ class Taint:
                 function = inspect.unwrap(getattr(member, "fget", None) or getattr(member, "__func__", member))
                 if inspect.isfunction(function):
                     methods.setdefault(name, set()).update(_words(function.__code__))
-                    lines = {(function.__code__.co_filename, line) for *_, line in function.__code__.co_lines()}
-                    methods[name] |= _OPEN_DOORS if lines & self.contact.peeked_at else set()
+                    methods[name] |= _OPEN_DOORS if self._has_peeked(function.__code__) else set()
         state = vars(self._component).keys() - vars(Component()).keys() - self._component._inputs.keys()
         tainted = {*self._inputs, *_OPEN_DOORS}
         while fresh := {name for name, words in methods.items() if words & tainted} - tainted:
             tainted |= fresh | {word for name in fresh for word in methods[name] & state}
         return tainted
+
+    def _has_peeked(self, code: CodeType) -> bool:
+        peeking = {line for file, line in self.contact.peeked_at if file == code.co_filename}
+        return bool(peeking) and any(line in peeking for *_, line in code.co_lines())
 
     def says_only_what_is_real(self, test: ast.expr) -> bool:
         """A test of an input's type, or that it is not empty, comes out the same in a real run."""
@@ -86,7 +89,7 @@ class _Method:
     def __init__(self, taint: Taint, step: Step, *, has_tainted_arguments: bool) -> None:
         self._taint, self._line = taint, step.line
         self._peeking = [line for file, line in taint.contact.peeked_at if file == step.file]
-        functions = (each for each in ast.walk(step.tree) if isinstance(each, _Function))
+        functions = (each for each, _ in _statements(step.tree.body, ()) if isinstance(each, _Function))
         self._function = next((each for each in functions if _spans(each, step.line)), None)
         arguments = [each for each in ast.walk(self._function or ast.Pass()) if isinstance(each, ast.arg)]
         own = ast.walk(self._function.args) if self._function and not has_tainted_arguments else ()

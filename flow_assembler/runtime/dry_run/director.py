@@ -11,7 +11,7 @@ from typing import Any
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.dry_run import DryRunLog, Why
 from flow_assembler.model.graph import Json
-from flow_assembler.model.stand_ins import FLOW_ID, SAMPLE, STANDS_IN
+from flow_assembler.model.stand_ins import FLOW_ID, IS_EXPLAINED, SAMPLE, STANDS_IN
 from flow_assembler.runtime.construction.faults import linked_errors
 from flow_assembler.runtime.dry_run import results, transcript
 from flow_assembler.runtime.dry_run.blame import Failure, Origin
@@ -150,6 +150,8 @@ class Director:
         return None
 
     def _judge(self, vertex: Any, component: Any, error: BaseException, origins: dict[str, Origin]) -> Why:
+        if vertex.data.get(IS_EXPLAINED):
+            return self._contacts.now.lacked or "failed"
         tables = [name for name, value in vertex.params.items() if self._is_table_in_schema(vertex, name, value)]
         source = vertex.data["node"]["template"]["code"]["value"]
         verdict = Failure(error, component, source, vertex.params, origins, tables, self._contacts.now).judge()

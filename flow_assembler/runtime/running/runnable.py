@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+from unicodedata import normalize
 
 from lfx.graph.vertex.param_handler import ParameterHandler
 from lfx.services.deps import get_settings_service
@@ -210,6 +211,9 @@ class _Handler(ParameterHandler):
             return FolderStorage(Path(get_settings_service().settings.config_dir))
         return FolderStorage(self._storage_root)
 
+    def _file_input_names_from_code(self, code: str) -> Any:
+        return read_file_inputs(code)
+
     def _effective_file_field(self, field_name: str, field: Json) -> Json:
         """Without Langflow's index of components, lfx takes each file input in a source for one of a single file."""
         effective: Json = super()._effective_file_field(field_name, field)
@@ -225,6 +229,11 @@ class _Handler(ParameterHandler):
                     is_list = bool(field.get("list")) or isinstance(paths, list)
                     processed[name] = self.process_file_value(paths, is_list=is_list)
         return processed
+
+
+def read_file_inputs(code: str) -> Any:
+    """lfx parses each source once to find them, which takes longer than all the rest of a first `restore`."""
+    return ParameterHandler._file_input_names_from_code(code) if "FileInput" in normalize("NFKC", code) else frozenset()
 
 
 def _copy(nodes: list[Json]) -> list[Json]:
