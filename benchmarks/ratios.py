@@ -57,7 +57,7 @@ def starters(report):
                 "warm copy": (cache(partial(lfx_assembles, instantiate_components=False)), warm_copy),
             },
         )
-    report.speedup("`assemble` in process, all values new", *times["in process"], 8.5)
+    report.speedup("`assemble` in process, all values new", *times["in process"], 9)
     report.speedup("A run request, `submit` to `wait`, all values new", *times["queue"], 6)
     report.speedup("A save, with its dry run", *times["save"], 1)
     report.speedup("`Client.assemble` on a hit", *times["hit"], 60)
@@ -84,7 +84,7 @@ def large(report):
                 assert (event.instantiated, event.reused) == (1000 - reused, reused)
                 times[name].append(took)
     theirs, new, edit = (median(times[name]) for name in ("lfx", "new", "edit"))
-    report.speedup("1,000 vertices through the queue, all new", theirs / new, new, theirs, 10)
+    report.speedup("1,000 vertices through the queue, all new", theirs / new, new, theirs, 14)
     report.speedup("1,000 vertices, saved again with one edited", theirs / edit, edit, theirs, 35)
 
 

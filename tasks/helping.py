@@ -3,11 +3,11 @@
 import logging
 from contextlib import suppress
 
-from flow_assembler.assembly import vertices_with_code
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.errors import UnavailableError
+from flow_assembler.store.cache import constructions
 from flow_assembler.store.jobs import offers
-from tasks.parts import is_sound
+from flow_assembler.store.keys import TenantKeys
 from tasks.slot import Slot
 
 logger = logging.getLogger(__name__)
@@ -19,16 +19,15 @@ _ASK_EVERY_SECONDS = 1
 def help_with(slot: Slot, ref: str, token: str, invitation: int) -> None:
     settings, run = slot.settings, slot.connection.run
     offer, parts = offers.Offer(ref, token, slot.environment), 0
-    with suppress(UnavailableError, _CalledAwayError):  # The job constructs whatever it gets no reply to.
+    keys = TenantKeys(settings.prefix, offer.tenant)
+    with suppress(UnavailableError, _CalledAwayError):  # The job constructs whatever it finds no record of.
         part = run(offers.take_back(settings, offer, invitation, slot.settings.queues))
         while part:
-            made = slot.isolator.construct(
-                part.graph, vertices_with_code(part.graph), offer.tenant, _Clock(slot, offer)
-            )
+            made = slot.isolator.construct(part.graph, list(part.digests), offer.tenant, _Clock(slot, offer))
             slot.note_progress()
             parts += 1
-            reply = offers.reply(part.number, made.values() if is_sound(made) else None)
-            part = run(offers.take_back(settings, offer, invitation, slot.settings.queues, reply))
+            records = constructions.records(keys, slot.environment, part.digests, made)
+            part = run(offers.take_back(settings, offer, invitation, settings.queues, records))
     context = {"action": "job_helped", "job_id": ref.partition(":")[2], "tenant": offer.tenant, "parts": parts}
     logger.debug("Constructed %d parts of another slot's flow.", parts, extra=context)
 

@@ -14,7 +14,7 @@ from flow_assembler.model.timings import Stopwatch
 from flow_assembler.settings import env_name
 from flow_assembler.store.cache import entries
 from flow_assembler.store.jobs import payloads, work
-from tasks.reuse import ReusingInstantiator
+from tasks.records import Records
 from tasks.slot import Slot
 
 logger = logging.getLogger(__name__)
@@ -114,13 +114,14 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
         return None
     watch.lap("cache")
 
-    instantiator = ReusingInstantiator(slot, job)
-    outcome = assemble_canonical(flow, settings, instantiator, watch, dry_runner)
+    records = Records(slot, job)
+    outcome = assemble_canonical(flow, settings, records, watch, dry_runner)
     entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome)
     watch.lap("serialize")
     gives_way = outcome.lacks_dry_run and slot.dry_runner.is_possible and first_role == "lead"
-    to_cache = work.ToCache(entry, instantiator.to_cache, instantiator.digests, gives_way)
-    return _Result(outcome, to_cache, instantiator.instantiated, instantiator.reused, shared=instantiator.shared)
+    to_cache = work.ToCache(entry, records.to_cache(), records.digests.values(), gives_way)
+    shared = len(records.shared)
+    return _Result(outcome, to_cache, len(records.own) + shared, len(records.reused), shared=shared)
 
 
 def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:

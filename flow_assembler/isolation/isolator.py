@@ -69,7 +69,9 @@ class Isolator:
         # waiting it out twice would hold the slot for twice as long.
         if was_used and _is_faulty(constructions) and not _timed_out(constructions):
             self._replace("confirm")
-            constructions = self._ask(request, vertex_ids, clock)
+            stands = not any(each.stops_others for each in constructions.values())
+            sound = {key: each for key, each in constructions.items() if stands and not each.is_faulty}
+            constructions = sound | self._ask(request, [key for key in vertex_ids if key not in sound], clock)
         self._tenants.add(tenant)
         if is_custom:
             self._owner = tenant

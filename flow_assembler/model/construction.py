@@ -37,5 +37,10 @@ class Construction(Model):
     def patched_runtime(self) -> bool:
         return any(draft.code in ("component-patched-runtime", "component-left-state") for draft in self.diagnostics)
 
+    @property
+    def stops_others(self) -> bool:
+        """The vertices after it are not constructed, or not as they would be alone."""
+        return self.has_no_verdict or self.patched_runtime
+
     def plus(self, draft: DiagnosticDraft) -> "Construction":
         return self.model_copy(update={"diagnostics": [*self.diagnostics, draft]})

@@ -1,9 +1,11 @@
 """Cuts a large graph into parts, each a small graph whose vertices can be constructed without the others."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
+from flow_assembler.model.base import to_json
 from flow_assembler.model.graph import Graph, Json, Vertex
 
 # These describe the whole flow, and constructing reads none of them.
@@ -14,6 +16,19 @@ _LISTS = (
     *(f"{kind}_vertices" for kind in ("cycle", "terminal", "input", "output", "state", "session_id")),
 )
 _WITHOUT_MAPS: Json = {name: {} for name in _MAPS} | {name: [] for name in _LISTS}
+
+
+def digests_of(graph: Graph) -> dict[str, str]:
+    """For each vertex with code, of all that its constructor is given: the vertex and its own edges."""
+    edges = defaultdict(list)
+    for edge in graph.edges:
+        for end in (edge.source, edge.target):
+            edges[end].append([edge.source, edge.target, edge.handles])
+    return {
+        vertex.id: hashlib.sha256(to_json([vertex, edges[vertex.id]])).hexdigest()[:32]
+        for vertex in graph.vertices
+        if vertex.source_sha256
+    }
 
 
 def cut(graph: Graph, vertex_ids: Sequence[str], size: int) -> list[Graph]:

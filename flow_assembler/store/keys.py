@@ -36,7 +36,7 @@ while something holds it: the workers time it, by the `due` sets. The files name
     T:failed:<job id>             hash    kept            the record of a job that has failed
     T:failed-flow:<job id>        string  TTL             its payload
     T:parts:<token>               list    TTL             the parts that a running job offers, compressed
-    T:replies:<token>             list    TTL             what helpers have made of them
+    T:replies:<token>             list    TTL             one element for each of them that a helper has done
     T:incoming:<token>            hash    one step        a large entry, on its way past Lua
     T:request:<job id>            string  kept, then TTL  what a run carries to its scheduler, as JSON
     T:readers:<job id>            hash    kept            who still needs an ended run (readers.lua)

@@ -96,9 +96,7 @@ def test_constructed_vertices_are_read_whole(client, readings):
         for key, recorded in instances.items():
             tenant, rest = split_ref(key.removeprefix(f"{PREFIX}:tenant:"))
             _, environment, digest = rest.split(":")
-            found = connection.run(
-                constructions.read_constructions(TenantKeys(PREFIX, tenant), environment, {"id": digest})
-            )
+            found = connection.run(constructions.read_records(TenantKeys(PREFIX, tenant), environment, {"id": digest}))
             assert_whole(recorded, found.get("id"))
 
 

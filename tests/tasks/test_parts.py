@@ -1,8 +1,11 @@
 """A large flow's constructors are shared among idle slots, and its outcome is the one that a single slot gives."""
 
 import uuid
+from collections import Counter
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from flow_assembler import assemble
 from flow_assembler.assembly import vertices_with_code
@@ -12,7 +15,7 @@ from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import CODE, chain, codes, edge, flow, node, running, template_of
 from tests.support.installed import starter_flows
-from tests.tasks.test_reuse import TELLING
+from tests.tasks.test_reuse import TELLING, edited, edits
 
 SMALL_PARTS = {"part_vertices": 2}
 
@@ -73,6 +76,34 @@ def test_a_shared_flow_ends_as_it_does_in_one_process(two_slots, tmp_path):
             given["_vertex"].graph.get_vertex("Step-0")
     """)
     assert ended(two_slots, with_code(chain(12), {7: looks_further})).status == "assembled"
+
+
+@settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(edits, min_size=1, max_size=4))
+def test_after_any_edits_a_flow_in_parts_equals_the_same_flow_assembled_cold(two_slots, changes):
+    tenant, saved = uuid.uuid4().hex, chain(10, code=TELLING)
+    for change in [("value", 0, "first"), *changes]:
+        saved = edited(saved, *change)
+        assert verdict(two_slots.assemble(saved, tenant=tenant)) == verdict(assemble(saved))
+
+
+@pytest.mark.parametrize("length", [4, 12])
+def test_a_failing_constructor_has_no_other_constructed_again(two_slots, tmp_path, length):
+    log = tmp_path / "constructed"
+    noting = running(f"""
+        def __init__(self, **given):
+            super().__init__(**given)
+            with open({str(log)!r}, "a") as log:
+                print(given["_id"], file=log)
+            assert given["_id"] != "Step-1"
+    """)
+    for _ in range(4):  # A child that has been used has its faults confirmed by another.
+        ended(two_slots, chain(2, uuid.uuid4().hex), reason="run")
+    assert codes(ended(two_slots, chain(length, code=noting), reason="run")) == ["component-error"]
+    times = Counter(log.read_text().split())
+    assert times.pop("Step-1") == 2
+    # A helper that is late has its part done again, and it never takes the first.
+    assert (len(times), times["Step-0"]) == (length - 1, 1)
 
 
 @pytest.mark.long

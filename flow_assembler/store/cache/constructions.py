@@ -8,9 +8,7 @@ from flow_assembler.store.keys import TenantKeys
 from flow_assembler.store.redis.operations import Operation, ask
 
 
-def read_constructions(
-    keys: TenantKeys, environment: str, digests: Mapping[str, str]
-) -> Operation[dict[str, Construction]]:
+def read_records(keys: TenantKeys, environment: str, digests: Mapping[str, str]) -> Operation[dict[str, Construction]]:
     """`digests` and the result are by vertex id."""
     if not digests:
         return {}
@@ -24,13 +22,19 @@ def read_constructions(
     }
 
 
-def construction_values(
-    keys: TenantKeys, environment: str, constructions: Mapping[str, Construction]
+def records(
+    keys: TenantKeys, environment: str, digests: Mapping[str, str], made: Mapping[str, Construction]
 ) -> dict[str, bytes]:
-    """The keys and values to store. `constructions` are by digest."""
-    distinct = {id(construction): construction for construction in constructions.values()}
-    packed = {identity: frames.pack(construction) for identity, construction in distinct.items()}
-    return {keys.construction(environment, digest): packed[id(each)] for digest, each in constructions.items()}
+    """The keys and values to store, for those that hold for any flow. A fault may pass, so it is made again."""
+    if not digests or any(each.patched_runtime for each in made.values()):
+        return {}
+    distinct = {id(each): each for each in made.values() if not (each.is_faulty or each.looked_around)}
+    packed = {identity: frames.pack(each) for identity, each in distinct.items()}
+    return {
+        keys.construction(environment, digests[vertex_id]): packed[id(each)]
+        for vertex_id, each in made.items()
+        if id(each) in packed
+    }
 
 
 def _construction(frame: bytes) -> Construction | None:

@@ -1,13 +1,12 @@
-"""The parts of a large flow, as its job offers them to idle slots and as those reply. offers.lua says how."""
+"""The parts of a large flow, as its job offers them to idle slots and as those take them. offers.lua says how."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import orjson
 import zstandard
 
 from flow_assembler.model.base import Model, to_json
-from flow_assembler.model.construction import Construction
 from flow_assembler.model.graph import Graph
 from flow_assembler.settings import Settings
 from flow_assembler.store.keys import TenantKeys, invitations_key, split_ref, workers_key
@@ -32,12 +31,8 @@ class Offer(NamedTuple):
 
 
 class Part(Model):
-    number: int
     graph: Graph
-
-
-# A part's constructions in its vertices' order, by the part's number. None says that a constructor was at fault.
-Replies = dict[int, list[Construction] | None]
+    digests: dict[str, str]  # Of the vertices to construct.
 
 
 def count_slots(settings: Settings, environment: str) -> Operation[int]:
@@ -49,44 +44,41 @@ def count_slots(settings: Settings, environment: str) -> Operation[int]:
     )
 
 
-def open_offer(settings: Settings, offer: Offer, parts: Sequence[Graph], invitations: int) -> Operation[None]:
-    key, packer = TenantKeys(settings.prefix, offer.tenant).parts(offer.token), zstandard.ZstdCompressor(1)
-    packed = [packer.compress(to_json({"number": number, "graph": part})) for number, part in enumerate(parts)]
+def open_offer(
+    settings: Settings, offer: Offer, parts: Sequence[Graph], digests: Mapping[str, str], invitations: int
+) -> Operation[None]:
+    key, packer, packed = TenantKeys(settings.prefix, offer.tenant).parts(offer.token), zstandard.ZstdCompressor(1), []
+    for part in parts:
+        own = {each.id: digests[each.id] for each in part.vertices if each.source_sha256}
+        packed.append(packer.compress(to_json({"graph": part, "digests": own})))
     # The parts stay out of the script, since Lua would copy them. So a full Redis refuses them, too.
     store: list[Command] = [("DEL", key), ("RPUSH", key, *packed), ("EXPIRE", key, _UNOPENED_SECONDS)]
     yield from send(("MULTI",), *store, _call(_OFFER, settings, offer, step="open", invitations=invitations), ("EXEC",))
 
 
-def take_front(settings: Settings, offer: Offer) -> Operation[tuple[bool, Replies]]:
-    """Whether no helper had taken the job's next part, and the replies that have come."""
-    was_there, replies = yield from ask(_call(_OFFER, settings, offer, step="take"))
-    return bool(was_there), _parse(replies)
+def take_front(settings: Settings, offer: Offer) -> Operation[bool]:
+    """Whether no helper had taken the job's next part."""
+    return bool((yield from ask(_call(_OFFER, settings, offer, step="take"))))
 
 
-def await_reply(settings: Settings, offer: Offer, seconds: float) -> Operation[Replies]:
-    popped = yield from ask(("BLPOP", TenantKeys(settings.prefix, offer.tenant).replies(offer.token), seconds))
-    return _parse(popped[1:] if popped else [])
+def await_done(settings: Settings, offer: Offer, most: int, seconds: float) -> Operation[int]:
+    """How many more parts the helpers have done."""
+    key = TenantKeys(settings.prefix, offer.tenant).replies(offer.token)
+    popped = yield from ask(("BLMPOP", seconds, 1, key, "LEFT", "COUNT", most))
+    return len(popped[1]) if popped else 0
 
 
 def close_offer(settings: Settings, offer: Offer, invitations: int) -> Operation[None]:
     yield from ask(_call(_OFFER, settings, offer, step="close", invitations=invitations))
 
 
-def reply(number: int, constructions: Iterable[Construction] | None) -> bytes:
-    """Vertices with one source mostly have one construction, so each is written, and later read, once."""
-    if constructions is None:
-        return to_json([number, None, None])
-    distinct: dict[bytes, int] = {}
-    positions = [distinct.setdefault(each.to_json(), len(distinct)) for each in constructions]
-    return to_json([number, list(map(orjson.Fragment, distinct)), positions])
-
-
 def take_back(
-    settings: Settings, offer: Offer, invitation: int, yields_to: Collection[str], done: bytes | None = None
+    settings: Settings, offer: Offer, number: int, yields_to: Collection[str], done: Mapping[str, bytes] | None = None
 ) -> Operation[Part | None]:
-    """A helper's next part, in exchange for its reply to the last. After a reply, none if a job waits for the slot."""
-    values = [done] if done else []
-    packed = yield from ask(_call(_HELP, settings, offer, *values, number=invitation, yields_to=list(yields_to)))
+    """A helper's next part, in exchange for the records of its last. After those, none if a job waits for the slot."""
+    values = [each for pair in (done or {}).items() for each in pair]
+    options = {"number": number, "yields_to": list(yields_to), "has_done": done is not None}
+    packed = yield from ask(_call(_HELP, settings, offer, *values, **options))
     return Part.from_json(zstandard.decompress(packed)) if packed else None
 
 
@@ -100,14 +92,6 @@ def standing(
     return answer
 
 
-def _call(script: Script, settings: Settings, offer: Offer, *values: bytes, **options: object) -> Command:
+def _call(script: Script, settings: Settings, offer: Offer, *values: str | bytes, **options: object) -> Command:
     queue = invitations_key(settings.prefix, offer.environment)
     return script(settings, *values, ref=offer.ref, token=offer.token, queue=queue, **options)
-
-
-def _parse(replies: Iterable[bytes]) -> Replies:
-    parsed: Replies = {}
-    for number, distinct, positions in map(orjson.loads, replies):
-        constructions = [Construction.model_validate(each) for each in distinct or ()]
-        parsed[number] = distinct and [constructions[position] for position in positions]
-    return parsed

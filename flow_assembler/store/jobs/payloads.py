@@ -7,7 +7,7 @@ from flow_assembler.model.diagnostics import diagnose
 from flow_assembler.model.errors import FlowError
 from flow_assembler.settings import Settings
 
-_LEVEL = 4  # A starter flow shrinks to under a sixth, in a millisecond or two. It crosses the network twice.
+_LEVEL = 1  # A starter flow shrinks to about a fifth. Level 4 would save a seventh of that, in thrice the time.
 _SMALLEST_WORTH_PACKING = 1024
 
 

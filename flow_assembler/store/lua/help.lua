@@ -1,7 +1,7 @@
--- A helper hands in its reply to a part, and takes the next.
+-- A helper stores the records of a part, and takes the next.
 -- includes: offers
--- opt: those of offers.lua, number (of its invitation), yields_to (queues), only_ask?
--- ARGV: 2 the reply, if there is one
+-- opt: those of offers.lua, number (of its invitation), yields_to (queues), only_ask?, has_done?
+-- ARGV: from 2, the records' keys and values
 -- Returns a part or nothing. With only_ask, it changes nothing and returns 'closed', 'needed' or 'free'.
 local function is_needed()
   for _, name in ipairs(opt.yields_to) do
@@ -16,8 +16,11 @@ if not (is_running and has_offer) then
 end
 if opt.only_ask then return is_needed() and 'needed' or 'free' end
 
-if ARGV[2] then
-  redis.call('RPUSH', REPLIES, ARGV[2])
+if opt.has_done then
+  if redis.call('HEXISTS', tenant_key(opt.ref, 'job'), 'dropped') == 0 then
+    for i = 2, #ARGV, 2 do redis.call('SET', ARGV[i], ARGV[i + 1], 'EX', setting('cache_ttl_seconds')) end
+  end
+  redis.call('RPUSH', REPLIES, '')
   renew()
   -- Its worker chooses what the slot does next. If that is to help again, it gets a part whatever waits.
   if is_needed() then

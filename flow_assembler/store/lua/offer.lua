@@ -1,14 +1,13 @@
 -- The steps of the job that makes an offer.
 -- includes: offers
 -- opt: those of offers.lua, step, invitations
--- 'open' follows the RPUSH of the parts. 'take' returns {whether it got the front part, reply...}.
+-- 'open' follows the RPUSH of the parts. 'take' returns 0 if helpers have taken the front part.
 local job = tenant_key(opt.ref, 'job')
 if opt.step == 'take' then
-  local left, replies = redis.call('LLEN', PARTS), redis.call('LRANGE', REPLIES, 0, -1)
+  local left = redis.call('LLEN', PARTS)
   redis.call('LTRIM', PARTS, 1, -1)
-  redis.call('DEL', REPLIES)
   renew()
-  return {left > 0 and 1 or 0, replies}
+  return left
 end
 
 for number = 1, opt.invitations do redis.call('LREM', opt.queue, 1, invitation(number)) end
