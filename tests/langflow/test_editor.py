@@ -1,6 +1,7 @@
 """The badge in Langflow's real editor, in Chromium."""
 
 import json
+from importlib.metadata import version
 
 import pytest
 from playwright.sync_api import expect
@@ -53,7 +54,8 @@ def test_an_author_mends_a_template_breaks_it_is_told_and_uses_fix_and_undo(page
     marked.get_by_test_id(f"title-{prompt['data']['node']['display_name']}").click()
     page.get_by_test_id("code-button-modal").last.click()
     page.get_by_role("button", name="Check & Save").click()
-    expect(badge(page)).to_have_text("Fine")
+    # The editor of 1.11 drops the Prompt's edge on the way, and then no run comes to the Prompt.
+    expect(badge(page)).to_have_text("Fine so far" if version("lfx").startswith("1.11.") else "Fine")
     expect(marked).to_have_css("outline-style", "none")
 
     page.wait_for_timeout(1500)
