@@ -140,7 +140,10 @@ class User:
         return response.json() if response.content else None
 
     def create(self, saved):
-        return self.call("POST", "flows/", saved)["id"]
+        flow_id = self.call("POST", "flows/", saved)["id"]
+        if RELEASE < (1, 13):  # It may answer before it has committed.
+            eventually(lambda: self.http.get(f"flows/{flow_id}").is_success)
+        return flow_id
 
     def save(self, flow_id, saved):
         return self.call("PATCH", f"flows/{flow_id}", {"data": saved["data"]})

@@ -1,7 +1,6 @@
 """The badge in Langflow's real editor, in Chromium."""
 
 import json
-from importlib.metadata import version
 
 import pytest
 from playwright.sync_api import expect
@@ -9,6 +8,7 @@ from playwright.sync_api import expect
 from flow_assembler.langflow.editor.injection import ScriptInjector
 from tests.fixes.flows import installed_code
 from tests.harness.browser import logged_in
+from tests.harness.langflow import RELEASE
 from tests.harness.processes import eventually
 from tests.langflow.judged import unique
 from tests.langflow.test_page import HOSTILE
@@ -55,7 +55,8 @@ def test_an_author_mends_a_template_breaks_it_is_told_and_uses_fix_and_undo(page
     page.get_by_test_id("code-button-modal").last.click()
     page.get_by_role("button", name="Check & Save").click()
     # The editor of 1.11 drops the Prompt's edge on the way, and then no run comes to the Prompt.
-    expect(badge(page)).to_have_text("Fine so far" if version("lfx").startswith("1.11.") else "Fine")
+    fine, edges = ("Fine so far", 2) if RELEASE == (1, 11) else ("Fine", 3)
+    expect(badge(page)).to_have_text(fine)
     expect(marked).to_have_css("outline-style", "none")
 
     page.wait_for_timeout(1500)
@@ -81,8 +82,8 @@ def test_an_author_mends_a_template_breaks_it_is_told_and_uses_fix_and_undo(page
         other.get_by_role("button", name="Undo").wait_for()
         # The open editor holds the broken flow, and would save it again.
         expect(page.locator("#flow-assembler .panel")).to_contain_text("changed by Fix or Undo")
-        expect(badge(page)).to_have_text("Fine")
-        assert page.locator(".react-flow__edge").count() == len(saved["data"]["edges"])
+        expect(badge(page)).to_have_text(fine)
+        assert page.locator(".react-flow__edge").count() == edges
         assert page.get_by_test_id("update-button").count() == 0
         page.wait_for_timeout(4000)  # Before 1.13, the editor saves what it has loaded.
         other.get_by_role("button", name="Undo").click()
@@ -94,6 +95,7 @@ def test_an_author_mends_a_template_breaks_it_is_told_and_uses_fix_and_undo(page
 def test_an_editor_that_saves_as_a_fix_is_made_says_so(page, owner):
     page.goto(f"/flow/{owner.create(template())}")
     badge(page).wait_for()
+    page.wait_for_timeout(6000)  # Before 1.13, the editor saves what it has loaded.
     saves = []
     page.on("response", lambda response: saves.extend([1] * (response.request.method == "PATCH")))
 
