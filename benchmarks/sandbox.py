@@ -14,7 +14,7 @@ _SETTLING_SECONDS = 2
 
 
 def sandbox(report):
-    """Starter flows through the queue, with the sandbox on and off"""
+    """Run requests for starter flows, with the sandbox on and off"""
     shipped = list(workloads.loadable_starters().values())
     custom = [with_unseen_code(payload, "custom") for payload in shipped]
     with ExitStack() as stack:
@@ -44,6 +44,9 @@ def sandbox(report):
 
 
 def _drain(servers, payloads, tenants):
-    jobs = [(servers.client.submit(payload, tenant=name), name) for payload, name in zip(payloads, cycle(tenants))]
+    jobs = [
+        (servers.client.submit(payload, tenant=name, reason="run"), name)
+        for payload, name in zip(payloads, cycle(tenants))
+    ]
     for job, tenant in jobs:
         servers.finish(job, tenant)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from itertools import cycle
 from statistics import median
 
@@ -17,12 +18,13 @@ def cold(report):
     flows = workloads.loadable_starters()
     with rig() as servers:
         report.figure("Time to ready", f"{timed(servers.start_worker)[0] / 1000:.1f} s")
+        run = partial(servers.assemble, reason="run")
         for name in ("Basic Prompting", "Simple Agent"):
-            report.figure(f"First job of its kind: {name}", f"{timed(servers.assemble, flows[name])[0]:.0f} ms")
+            report.figure(f"First job of its kind: {name}", f"{timed(run, flows[name])[0]:.0f} ms")
         extra = []
         for payload in flows.values():
-            known = min(timed(servers.assemble, renewed(payload))[0] for _ in range(4))
-            unseen = timed(servers.assemble, with_unseen_code(payload))[0]
+            known = min(timed(run, renewed(payload))[0] for _ in range(4))
+            unseen = timed(run, with_unseen_code(payload))[0]
             extra.append((unseen - known) / workloads.source_count(payload))
     report.figure("A source never seen before adds", f"{median(extra):.0f} ms")
 
@@ -33,7 +35,9 @@ def tenants(report):
     turns = cycle("ab")
     with rig() as servers:
         servers.start_worker(concurrency=1)
-        times = compare(flows, {"turns": (renewed, lambda payload: servers.assemble(payload, next(turns)))})
+        times = compare(
+            flows, {"turns": (renewed, lambda payload: servers.assemble(payload, next(turns), reason="run"))}
+        )
     ratio, ours, theirs = times["turns"]
     report.goal("`submit` to `wait`", f"{ratio:.1f}x ({ours:.1f} ms, lfx {theirs:.1f} ms)", "> 1x", ratio > 1)
 
