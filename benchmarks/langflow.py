@@ -23,7 +23,7 @@ _LATER_RUNS = 5
 # For the harness's proxy, each HTTP client would make a second TLS context. A run calls only the model server.
 _FORGET_PROXY = "import os; del os.environ['https_proxy']"
 # What is left of the speed-up for a flow that names no URL of its own.
-_SHARE_TLS = "from flow_assembler.runtime import trust_store; trust_store.share()"
+_SHARE_TLS = "from flow_assembler.runtime.in_langflow import trust_store; trust_store.share()"
 # Runs in the server, with whichever loader it has. Its other threads and the collector's pauses count too.
 _TIME_BUILDS = """
 import json, time
