@@ -43,7 +43,7 @@ class _OurVertex(Vertex):
         source = Source.of(params.pop("code"))
         self.graph.admit(self, source)
         with quick_copies(), self.graph.in_scope():
-            component = build_class(source, preferred_class_name(self), for_run=self.graph.is_for_run)(
+            component = self.graph.class_for(source, preferred_class_name(self))(
                 _user_id=self.graph.component_user(user_id),
                 _parameters=params,
                 _vertex=self,
@@ -112,7 +112,6 @@ class AssembledCycleEdge(AssembledEdge, CycleEdge): ...
 class LiveGraph(LfxGraph):
     """Subclasses say where a vertex's parameters come from, and which source may run."""
 
-    is_for_run = False
     _indexed: tuple[list[Edge], int, dict[str, list[Edge]]] | None = None
 
     def load(self, serialized: bytes, sources: Mapping[str, str] | None = None) -> Self:
@@ -126,6 +125,9 @@ class LiveGraph(LfxGraph):
 
     def admit(self, vertex: Vertex, source: Source) -> None:
         """Raises if the source may not run."""
+
+    def class_for(self, source: Source, preferred_name: str | None) -> type:
+        return build_class(source, preferred_name)
 
     def in_scope(self) -> AbstractContextManager[None]:
         """Entered whenever a vertex binds, constructs or runs."""

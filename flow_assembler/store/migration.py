@@ -13,7 +13,7 @@ import orjson
 
 from flow_assembler.model.errors import RedisRefusedError, RedisUnavailableError
 from flow_assembler.settings import Settings
-from flow_assembler.store.cache import frames
+from flow_assembler.store.cache import entries, frames
 from flow_assembler.store.keys import STREAMS, stream_key, tenants_root
 from flow_assembler.store.redis import faults
 from flow_assembler.store.redis.operations import Deadline, Operation, ask, compute
@@ -83,7 +83,7 @@ def _new_value(settings: Settings, key: str, may_pass: dict[str, bool]) -> Opera
             }
     except (ValueError, KeyError, TypeError, zlib.error):
         return b""
-    return (yield from compute(partial(frames.pack, value)))
+    return (yield from compute(partial(entries.pack_fields if kind == "entry" else frames.pack, value)))
 
 
 def _unseal(data: bytes) -> tuple[Any, Any]:

@@ -57,7 +57,8 @@ DAMAGE = {
     "cut": lambda frame: frame[:-9],
     "changed": lambda frame: frame[:-20] + bytes([frame[-20] ^ 1]) + frame[-19:],
     "of a huge size": lambda frame: frame[:4] + b"\xe0" + b"\x01" * 8 + frame[7:],
-    "no outcome": lambda frame: zstandard.compress(b"[]"),
+    "no outcome": lambda frame: zstandard.compress(b"[]\n"),
+    "no line": lambda frame: zstandard.compress(b"{}"),
     "another type": None,
 }
 

@@ -8,7 +8,7 @@ from typing import Any
 
 # The same in every graph that is only constructed.
 _CONSTANT = frozenset(
-    {"admit", "in_scope", "is_for_run", "component_user", "flow_id", "flow_name", "user_id", "session_id"}
+    {"admit", "in_scope", "class_for", "component_user", "flow_id", "flow_name", "user_id", "session_id"}
 )
 
 

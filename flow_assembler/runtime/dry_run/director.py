@@ -51,7 +51,8 @@ class Director:
 
     def run(self, serialized: bytes, settings: Settings) -> None:
         with stand_in_world(self._folder, self._contacts):
-            graph_class: Any = type("Graph", (DryGraph,), {"director": self})  # A loop's body gets its graph's class.
+            own = {"director": self, "is_shipped": staticmethod(self._is_shipped)}
+            graph_class: Any = type("Graph", (DryGraph,), own)  # A loop's body gets its graph's class.
             graph = graph_class(flow_id=FLOW_ID, user_id=_USER_ID, flow_name="Dry run", instantiate_components=False)
             graph.adopt(RunScope(settings, {}, FLOW_ID))
             graph.persist_messages = False

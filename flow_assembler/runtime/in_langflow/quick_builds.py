@@ -17,6 +17,7 @@ from lfx.extension.migration import rewrite
 from lfx.graph.graph import utils as graph_utils
 from lfx.interface.initialize import loading
 
+from flow_assembler.catalog.components import load_catalog
 from flow_assembler.model.errors import UnsupportedLfxError
 from flow_assembler.model.source import Source
 from flow_assembler.runtime.in_langflow import trust_store
@@ -25,11 +26,13 @@ from flow_assembler.runtime.loading.compiler import LFX_ORIGIN, compile_source
 from flow_assembler.runtime.loading.copying import copy_mostly_json, copy_quickly_from_now_on
 from flow_assembler.runtime.loading.imports import ImportFailedError
 from flow_assembler.runtime.releases import KNOWN_LOADERS
+from flow_assembler.settings import load_settings
 
 _LONGEST_TYPE = 200
 
 _stock_loader = lfx_eval.eval_custom_component_code
 _stock_search = rewrite._resolve_legacy_reference
+_shipped: set[str] = set()
 _failure = ContextVar[Exception | None]("failure")
 _FAILING_SOURCE = f"from {__name__} import _fail_again\n_ = _fail_again()\nclass Failing(Component): ..."
 
@@ -41,6 +44,7 @@ def install() -> None:
         raise UnsupportedLfxError(f"This lfx loads classes with other code than {', '.join(KNOWN_LOADERS.values())}.")
     if loading.eval_custom_component_code not in (_stock_loader, _load_class):
         raise UnsupportedLfxError("Something else has replaced lfx's class loader.")
+    _shipped.update(each.sha256 for each in load_catalog(load_settings()).shipped)
     loading.eval_custom_component_code = _load_class
     copy_quickly_from_now_on()
     trust_store.share()
@@ -60,7 +64,7 @@ def _load_class(code: str, **options: str | None) -> type:
         if installed := installed_replacement(source):
             return installed
         compiled = compile_source(source, LFX_ORIGIN)
-        return define_class(compiled, options.get("class_name"), for_run=True)
+        return define_class(compiled, options.get("class_name"), for_run=True, is_shipped=source.sha256 in _shipped)
     except Exception as error:
         failure = error if compiled and not isinstance(error, ImportFailedError) else None
     # Once the source has begun to run, it must not run again. lfx then gets a source that only raises the same error.

@@ -24,13 +24,13 @@ _OWN_NAMES = lfx_globals("custom/validate.py")
 _LFX_GLOBALS = {name: value for name, value in vars(validate).items() if name in _OWN_NAMES or name.startswith("__")}
 
 
-def build_class(source: Source, preferred_name: str | None, *, for_run: bool = False) -> type:
+def build_class(source: Source, preferred_name: str | None, *, for_run: bool = False, is_shipped: bool = False) -> type:
     if installed := installed_replacement(source):
         return _private_subclass(installed)
-    return define_class(compile_source(source), preferred_name, for_run=for_run)
+    return define_class(compile_source(source), preferred_name, for_run=for_run, is_shipped=is_shipped)
 
 
-def define_class(compiled: Compiled, preferred_name: str | None, *, for_run: bool) -> type:
+def define_class(compiled: Compiled, preferred_name: str | None, *, for_run: bool, is_shipped: bool) -> type:
     """For a run, all is as in lfx: the source sees the modules that earlier sources imported in this process.
 
     For a verdict it does not, since a verdict may depend on nothing that ran before.
@@ -43,7 +43,8 @@ def define_class(compiled: Compiled, preferred_name: str | None, *, for_run: boo
     scope, inherited = prepare(compiled, compiled.imports, vars(validate) if for_run else _LFX_GLOBALS)
     imported = dict(scope)
     # lfx defines the class once more after everything else. If nothing follows it, a verdict can do with once.
-    is_once = not for_run and chosen is compiled.definitions[-1]
+    # So can a run of lfx's own source, whose class statements have no other effect.
+    is_once = (is_shipped or not for_run) and chosen is compiled.definitions[-1]
     plain_classes = {}
     for code, outline in compiled.definitions[:-1] if is_once else compiled.definitions:
         is_plain = outline and validate._has_static_type_metaclass_bases(outline, scope)

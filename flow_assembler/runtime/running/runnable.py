@@ -3,7 +3,7 @@
 import copy
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 from unicodedata import normalize
@@ -25,6 +25,7 @@ from flow_assembler.model.source import Source
 from flow_assembler.pipeline.policy import BlockLists
 from flow_assembler.runtime.construction.faults import explain
 from flow_assembler.runtime.live_graph import LiveGraph, parse, set_sources_aside
+from flow_assembler.runtime.loading.classes import build_class
 from flow_assembler.runtime.releases import check_anonymous_run
 from flow_assembler.runtime.running import ids, resuming, variables
 from flow_assembler.runtime.running.run_scope import RunScope, has_service
@@ -87,7 +88,6 @@ def restore(
 class RunnableGraph(LiveGraph):
     """Lets lfx bind the parameters: that applies its file checks, and its loops edit the templates as they run."""
 
-    is_for_run = True
     _scope: RunScope | None = None
 
     def adopt(self, scope: RunScope) -> None:
@@ -120,6 +120,12 @@ class RunnableGraph(LiveGraph):
 
     def build_checkpoint(self) -> Any:
         return super().build_checkpoint().model_copy(update={"flow_payload": resuming.payload_for(self)})
+
+    def class_for(self, source: Source, preferred_name: str | None) -> type:
+        return build_class(source, preferred_name, for_run=True, is_shipped=self.is_shipped(source.sha256))
+
+    def is_shipped(self, sha256: str) -> bool:
+        return load_catalog(self.run_scope.settings).is_shipped(sha256)
 
     def bind(self, vertex: Any) -> tuple[dict[str, Any], list[str]]:
         handler = _Handler(vertex, self.run_scope.settings.storage_root)
@@ -231,6 +237,7 @@ class _Handler(ParameterHandler):
         return processed
 
 
+@lru_cache(maxsize=256)
 def read_file_inputs(code: str) -> Any:
     """lfx parses each source once to find them, which takes longer than all the rest of a first `restore`."""
     return ParameterHandler._file_input_names_from_code(code) if "FileInput" in normalize("NFKC", code) else frozenset()

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import Settings
 from flow_assembler.store.cache import frames
@@ -14,7 +15,17 @@ _OF_ONE_CALL = ("name", "cached")
 
 
 def pack_outcome(outcome: Outcome) -> bytes:
-    return frames.pack({name: value for name, value in vars(outcome).items() if name not in _OF_ONE_CALL})
+    fields = {name: value for name, value in vars(outcome).items() if name not in _OF_ONE_CALL}
+    return pack_fields(fields | {"graph": outcome.graph and vars(outcome.graph)})
+
+
+def pack_fields(outcome: Json) -> bytes:
+    """Sources are most of a graph, and are read quicker as they are. So they follow the JSON, which has their sizes."""
+    if not (graph := outcome.get("graph")):
+        return frames.pack(outcome)
+    sources = {sha256: text.encode() for sha256, text in graph["sources"].items()}
+    sizes = {sha256: len(data) for sha256, data in sources.items()}
+    return frames.pack(outcome | {"graph": graph | {"sources": sizes}}, b"".join(sources.values()))
 
 
 def read_outcome(
@@ -57,7 +68,11 @@ def environments_with(settings: Settings, tenant: Tenant, flow_hash: str) -> Ope
 
 def _outcome(flow_hash: str, frame: bytes) -> Outcome | None:
     try:
-        outcome = Outcome.model_validate(frames.unpack(frame) | {"cached": True})
-    except (ValueError, TypeError):
+        fields, rest = frames.unpack_with_rest(frame)
+        sources = fields["graph"]["sources"] if fields.get("graph") else {}
+        for sha256, size in sources.items():
+            sources[sha256], rest = str(rest[:size], "utf-8"), rest[size:]
+        outcome = Outcome.model_validate(fields | {"cached": True})
+    except (ValueError, TypeError, KeyError):
         return None
     return outcome if outcome.flow_hash == flow_hash else None
