@@ -73,6 +73,6 @@ def _outcome(flow_hash: str, frame: bytes) -> Outcome | None:
         for sha256, size in sources.items():
             sources[sha256], rest = str(rest[:size], "utf-8"), rest[size:]
         outcome = Outcome.model_validate(fields | {"cached": True})
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, AttributeError):
         return None
     return outcome if outcome.flow_hash == flow_hash else None
