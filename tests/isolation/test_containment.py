@@ -55,8 +55,8 @@ def test_confirming_a_fault_counts_against_the_same_limit(client):
     ended(client, flow([node("Uses-1")]))
     slow = [node(f"Slow-{n}", code=running("import time; time.sleep(2); 1 / 0")) for n in range(2)]
     event = ended(client, flow(slow))
-    assert (event.status, codes(event)[-1]) == ("failed", "component-timeout")
-    assert "FLOW_ASSEMBLER_JOB_TIMEOUT_SECONDS" in event.diagnostics[-1].hint
+    assert (event.status, codes(event)) == ("failed", ["component-timeout"])
+    assert "FLOW_ASSEMBLER_JOB_TIMEOUT_SECONDS" in event.diagnostics[0].hint
 
 
 def test_what_one_flow_leaves_behind_is_not_blamed_on_the_next(slot):

@@ -34,6 +34,9 @@ class Contact:
     model_answered: bool = False
     schema_keys: set[str] = field(default_factory=set)  # Of the answers that a model gave in a schema.
 
+    def peeking_lines(self, file: str) -> set[int]:
+        return {line for each, line in self.peeked_at if each == file}
+
 
 class Contacts:
     def __init__(self) -> None:

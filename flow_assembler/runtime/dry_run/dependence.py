@@ -71,7 +71,7 @@ class Taint:
         return tainted
 
     def _has_peeked(self, code: CodeType) -> bool:
-        peeking = {line for file, line in self.contact.peeked_at if file == code.co_filename}
+        peeking = self.contact.peeking_lines(code.co_filename)
         return bool(peeking) and any(line in peeking for *_, line in code.co_lines())
 
     def says_only_what_is_real(self, test: ast.expr) -> bool:
@@ -88,7 +88,7 @@ class Taint:
 class _Method:
     def __init__(self, taint: Taint, step: Step, *, has_tainted_arguments: bool) -> None:
         self._taint, self._line = taint, step.line
-        self._peeking = [line for file, line in taint.contact.peeked_at if file == step.file]
+        self._peeking = taint.contact.peeking_lines(step.file)
         functions = (each for each, _ in _statements(step.tree.body, ()) if isinstance(each, _Function))
         self._function = next((each for each in functions if _spans(each, step.line)), None)
         arguments = [each for each in ast.walk(self._function or ast.Pass()) if isinstance(each, ast.arg)]
