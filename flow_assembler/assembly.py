@@ -1,4 +1,4 @@
-"""From a flow to its outcome: the pipeline, then the components, and then the inspections."""
+"""From a flow to its outcome: the steps that need the whole flow, around each vertex's record."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,30 +8,32 @@ from typing import NamedTuple
 from flow_assembler.catalog.components import load_policy
 from flow_assembler.flows.canonical import CanonicalFlow, canonicalize
 from flow_assembler.flows.reading import Flow
-from flow_assembler.inspections import inspect
+from flow_assembler.inspections import inspect_flow
 from flow_assembler.inspections.dry_run import new_faults, summary, with_explained_marked
 from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.inspections.outdated import is_outdated
 from flow_assembler.inspections.references import references_of
 from flow_assembler.inspections.usage import usage_of
-from flow_assembler.model.construction import Construction, DiagnosticDraft
-from flow_assembler.model.diagnostics import Report, has_errors, shorten
+from flow_assembler.model.construction import Construction, DiagnosticDraft, Trial
+from flow_assembler.model.diagnostics import has_errors, shorten
 from flow_assembler.model.dry_run import DryRunLog
 from flow_assembler.model.errors import FlowError
 from flow_assembler.model.fixes import NodeMaker
-from flow_assembler.model.graph import Component, Graph
+from flow_assembler.model.graph import StoredGraph
 from flow_assembler.model.outcomes import Outcome
+from flow_assembler.model.records import Reach, Record
 from flow_assembler.model.redaction import scrub_draft, secrets_of
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline import build_structure
-from flow_assembler.runtime.releases import installed_release
+from flow_assembler.pipeline.units import Units
+from flow_assembler.recording import NO_CODE, Instantiator, make_records, setup_of
 from flow_assembler.settings import Settings, load_settings
 
-# Constructs the vertices that have code. After a construction with no verdict it may leave out the rest.
-Instantiator = Callable[[Graph], Mapping[str, Construction]]
+# Gets a record for each unit.
+Recorder = Callable[[Units], Mapping[str, Record]]
 
 # None if no dry run can be made.
-DryRunner = Callable[[Graph], DryRunLog | None]
+DryRunner = Callable[[StoredGraph], DryRunLog | None]
 
 
 class Children(NamedTuple):
@@ -45,12 +47,6 @@ class Children(NamedTuple):
 _LONGEST_CAUSE = 600
 _MENDED_BY_UPDATE = ("component-error", "missing-package", "dry-run-failed")
 _UPDATE = "Its code is from another release of Langflow. Use Fix, or `flow-assembler fix`, to update it."
-_NO_CODE = DiagnosticDraft(
-    code="missing-code",
-    cause="holds no code, as in flows saved before Langflow 1.0",
-    hint="Replace it with a current component in Langflow.",
-    field="code",
-)
 _MISSING_NAME = re.compile(r"raised NameError[^:]*: name '(\w+)' is not defined")
 _BORROWING = DiagnosticDraft(
     code="not-constructed",
@@ -66,7 +62,7 @@ def assemble(flow: Flow, *, instantiate: bool = True, settings: Settings | None 
     Instantiation executes the flow's Python here, with no limit on time or memory.
     """
     settings = settings or load_settings()
-    return assemble_with(flow, settings, _in_this_process(settings) if instantiate else None)
+    return assemble_with(flow, settings, constructing_here(settings) if instantiate else None)
 
 
 def assemble_with(
@@ -79,73 +75,63 @@ def assemble_with(
         canonical = flow if isinstance(flow, CanonicalFlow) else canonicalize(flow, settings)
     except FlowError as error:
         return Outcome.from_diagnostics([error.diagnostic])
-    return assemble_canonical(canonical, settings, instantiator, Stopwatch(), dry_runner).named(canonical.name)
+    watch = Stopwatch()
+
+    def record(units: Units) -> dict[str, Record]:
+        return make_records(units.whole(), settings, instantiator if units.may_run else None, watch)
+
+    outcome, stored = assemble_canonical(canonical, settings, record, watch, dry_runner)
+    graph = stored.model if outcome.status == "assembled" else None
+    return outcome.model_copy(update={"name": canonical.name, "graph": graph})
 
 
 def assemble_canonical(
-    flow: CanonicalFlow,
-    settings: Settings,
-    instantiator: Instantiator | None,
-    watch: Stopwatch,
-    dry_runner: DryRunner | None = None,
-) -> Outcome:
-    release = installed_release()
-    structure = build_structure(flow, load_policy(settings), release, watch)
-    graph, trial, report = structure.graph, structure.trial, structure.report
-    constructions: Mapping[str, Construction] = {}
-    if trial and instantiator:
-        constructions = instantiator(trial)
-        if graph:
-            graph = with_components(graph, {vertex_id: each.component for vertex_id, each in constructions.items()})
-        else:  # The flow is rejected whatever else is found, so a timeout or a crash does not cost it its verdict.
-            constructions = {vertex_id: each for vertex_id, each in constructions.items() if not each.has_no_verdict}
-        watch.lap("instantiate")
-    inspected = InspectedFlow(structure, constructions, settings, release)
-    if trial and instantiator:
-        nothing = Construction()
-        drafts = {
-            each.id: constructions.get(each.id, nothing).diagnostics if each.source_sha256 else [_NO_CODE]
-            for each in trial.vertices
+    flow: CanonicalFlow, settings: Settings, recorder: Recorder, watch: Stopwatch, dry_runner: DryRunner | None
+) -> tuple[Outcome, StoredGraph]:
+    """The outcome lacks its graph."""
+    setup = setup_of(settings)
+    structure = build_structure(flow, load_policy(settings), setup.release, watch)
+    records, report = recorder(structure.units), structure.report
+    graph = StoredGraph(structure.maps, {key: records[key].vertex for key in structure.vertices})
+    verdicts = {key: records[key].verdict for key in structure.vertices}
+    findings = [finding for each in verdicts.values() for finding in each.findings]
+    of_params = [finding for finding in findings if finding.step == "params"]
+    constructions = {key: each.construction for key, each in verdicts.items() if each.construction}
+    if has_errors([*report, *(each.diagnostic for each in of_params)]):
+        # The flow is rejected whatever else is found, so a timeout or a crash does not cost it its verdict.
+        constructions = {
+            key: each for key, each in constructions.items() if not (each.has_no_verdict or each == NO_CODE)
         }
-        _report_drafts(inspected, drafts, trial, report)
-    inspect(inspected)
-    uses = usage_of(inspected)
+
+    inspected = InspectedFlow(structure, constructions, setup)
+    inspected.take(of_params)
+    _report_drafts(inspected, {key: each.diagnostics for key, each in constructions.items()}, graph)
+    inspect_flow(inspected, findings)
     watch.lap("inspect")
     dry_run = None
-    if graph and dry_runner and not has_errors(report) and (log := dry_runner(with_explained_marked(inspected, graph))):
-        _report_drafts(inspected, new_faults(inspected, log), graph, report)
+    if dry_runner and not has_errors(report) and (log := dry_runner(with_explained_marked(inspected, graph))):
+        _report_drafts(inspected, new_faults(inspected, log), graph)
         dry_run = summary(inspected, log)
         watch.lap("dry_run")
-    more = {"dry_run": dry_run, "references": references_of(inspected, report)}
-    return Outcome.from_diagnostics(report, flow.hash, graph, uses).model_copy(update=more)
+    needs = {key: each.needs for key, each in verdicts.items()}
+    outcome = Outcome.from_diagnostics(report, flow.hash, usage_of(inspected, needs.values()))
+    return outcome.model_copy(update={"dry_run": dry_run, "references": references_of(inspected, needs)}), graph
 
 
-def vertices_with_code(graph: Graph) -> list[str]:
-    return [vertex.id for vertex in graph.vertices if vertex.source_sha256]
-
-
-def _in_this_process(settings: Settings) -> Instantiator:
-    def instantiate(graph: Graph) -> dict[str, Construction]:
+def constructing_here(settings: Settings) -> Instantiator:
+    def instantiate(trial: Trial) -> dict[str, Construction]:
         from flow_assembler.runtime.construction.trial import TrialGraph, construct  # Imports lfx.
-        from flow_assembler.runtime.live_graph import set_sources_aside
 
-        vertex_ids = vertices_with_code(graph)
-        trial = TrialGraph(settings.storage_root).load(*set_sources_aside(graph))
-        return dict(zip(vertex_ids, construct(trial, vertex_ids), strict=True))
+        graph = TrialGraph(settings.storage_root).load(trial.graph, trial.sources)
+        return dict(zip(trial.wanted, construct(graph, trial.wanted), strict=True))
 
     return instantiate
 
 
-def with_components(graph: Graph, components: Mapping[str, Component | None]) -> Graph:
-    vertices = [vertex.model_copy(update={"component": components.get(vertex.id)}) for vertex in graph.vertices]
-    return graph.model_copy(update={"vertices": vertices})
-
-
-def _report_drafts(
-    flow: InspectedFlow, drafts: Mapping[str, list[DiagnosticDraft]], graph: Graph, report: Report
-) -> None:
-    secrets = secrets_of(graph) if any(drafts.values()) else set()
-    hide = cache(partial(scrub_draft, secrets=secrets))  # Vertices with one source tend to fail with one message.
+def _report_drafts(flow: InspectedFlow, drafts: Mapping[str, list[DiagnosticDraft]], graph: StoredGraph) -> None:
+    if not any(drafts.values()):
+        return
+    hide = cache(partial(scrub_draft, secrets=secrets_of(graph.model)))  # One source tends to fail with one message.
     for vertex_id, own in drafts.items():
         vertex = flow.vertices[vertex_id]
         for draft in own:
@@ -153,10 +139,10 @@ def _report_drafts(
                 draft = _BORROWING
             cause, hint = hide(draft.cause, draft.hint, vertex.source.text if vertex.source else "")
             cause = shorten(cause, _LONGEST_CAUSE).rstrip(".")
-            if draft.code in _MENDED_BY_UPDATE and flow.is_stock(vertex) and is_outdated(flow, vertex):
+            if draft.code in _MENDED_BY_UPDATE and vertex.is_stock and is_outdated(vertex):
                 hint = f"{_UPDATE} If it still fails: {hint}" if hint and hint.startswith("Install") else _UPDATE
             # A dry run has seen for itself whether a Loop has items.
-            is_reached = flow.schedule.is_due if draft.code == "dry-run-failed" else flow.schedule.always_builds
-            stops_run = draft.fails_vertex and is_reached(vertex)
-            where = {"vertex_id": vertex_id, "field": draft.field, "line": draft.line, "stops_run": stops_run}
-            report.add(draft.code, f"{vertex.node.label} {cause}.", hint, may_pass=draft.may_pass, **where)
+            reach: Reach = "due" if draft.code == "dry-run-failed" else "built"
+            stops_run = draft.fails_vertex and flow.schedule.reaches(vertex_id, reach)
+            where = {"field": draft.field, "line": draft.line, "stops_run": stops_run, "may_pass": draft.may_pass}
+            flow.report(draft.code, vertex, cause, hint, **where)

@@ -3,12 +3,12 @@
 import threading
 from contextlib import ExitStack, closing
 
-from flow_assembler.assembly import Children, vertices_with_code
+from flow_assembler.assembly import Children
 from flow_assembler.catalog.components import load_catalog
-from flow_assembler.model.construction import Construction
+from flow_assembler.model.construction import Construction, Trial
 from flow_assembler.model.errors import refuse_on_windows
 from flow_assembler.model.fixes import NodeWish
-from flow_assembler.model.graph import Graph, Json
+from flow_assembler.model.graph import Json
 from flow_assembler.settings import Settings
 
 
@@ -47,9 +47,9 @@ class LocalChildren(ExitStack):
         dry_runner = self.enter_context(closing(DryRunner(address, settings, self._preloads, is_abandoned)))
         node_maker = NodeMaker(address, settings)
 
-        def construct(graph: Graph) -> dict[str, Construction]:
+        def construct(trial: Trial) -> dict[str, Construction]:
             self.start()
-            return isolator.construct(graph, vertices_with_code(graph), "", JobClock(settings))
+            return isolator.construct(trial, "", JobClock(settings))
 
         def make_node(wish: NodeWish) -> Json | None:
             self.start()

@@ -4,14 +4,13 @@ import logging
 from contextlib import suppress
 from uuid import uuid4
 
-from flow_assembler.assembly import Children, vertices_with_code
+from flow_assembler.assembly import Children
 from flow_assembler.fixing.flows import fix_with
 from flow_assembler.isolation.child_handle import AbandonedError, JobClock
-from flow_assembler.model.construction import Construction
+from flow_assembler.model.construction import Construction, Trial
 from flow_assembler.model.diagnostics import diagnose
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.fixes import Fix
-from flow_assembler.model.graph import Graph
 from flow_assembler.store import fixes
 from flow_assembler.store.keys import split_ref
 from tasks.slot import Slot
@@ -22,11 +21,11 @@ logger = logging.getLogger(__name__)
 def make_fix(slot: Slot, ref: str) -> None:
     settings, run, token, (tenant, _) = slot.settings, slot.connection.run, uuid4().hex, split_ref(ref)
 
-    def construct(graph: Graph) -> dict[str, Construction]:
+    def construct(trial: Trial) -> dict[str, Construction]:
         slot.note_progress()
         if not run(fixes.hold(settings, ref, token)):
             raise AbandonedError
-        return slot.isolator.construct(graph, vertices_with_code(graph), tenant, JobClock(settings))
+        return slot.isolator.construct(trial, tenant, JobClock(settings))
 
     with suppress(UnavailableError, AbandonedError):  # The plugin calls a slot again for as long as someone waits.
         if not (taken := run(fixes.take(settings, ref, token))):

@@ -1,13 +1,15 @@
-"""An idle slot constructs parts of another slot's large flow, for as long as no job waits for it."""
+"""An idle slot makes the records of parts of another slot's large flow, for as long as no job waits for it."""
 
 import logging
 from contextlib import suppress
+from functools import partial
 
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.store.cache import constructions
+from flow_assembler.model.timings import Stopwatch
+from flow_assembler.recording import make_records
+from flow_assembler.store.cache.records import pack_records
 from flow_assembler.store.jobs import offers
-from flow_assembler.store.keys import TenantKeys
 from tasks.slot import Slot
 
 logger = logging.getLogger(__name__)
@@ -19,14 +21,14 @@ _ASK_EVERY_SECONDS = 1
 def help_with(slot: Slot, ref: str, token: str, invitation: int) -> None:
     settings, run = slot.settings, slot.connection.run
     offer, parts = offers.Offer(ref, token, slot.environment), 0
-    keys = TenantKeys(settings.prefix, offer.tenant)
-    with suppress(UnavailableError, _CalledAwayError):  # The job constructs whatever it finds no record of.
+    with suppress(UnavailableError, _CalledAwayError):  # The job makes whichever records it does not find.
         part = run(offers.take_back(settings, offer, invitation, slot.settings.queues))
         while part:
-            made = slot.isolator.construct(part.graph, list(part.digests), offer.tenant, _Clock(slot, offer))
+            construct = partial(slot.isolator.construct, tenant=offer.tenant, clock=_Clock(slot, offer))
+            made = make_records(part, settings, construct, Stopwatch())
             slot.note_progress()
             parts += 1
-            records = constructions.records(keys, slot.environment, part.digests, made)
+            records = pack_records(slot.environment, part.digests, made)
             part = run(offers.take_back(settings, offer, invitation, settings.queues, records))
     context = {"action": "job_helped", "job_id": ref.partition(":")[2], "tenant": offer.tenant, "parts": parts}
     logger.debug("Constructed %d parts of another slot's flow.", parts, extra=context)

@@ -114,14 +114,15 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
         return None
     watch.lap("cache")
 
-    records = Records(slot, job)
-    outcome = assemble_canonical(flow, settings, records, watch, dry_runner)
-    entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome)
-    watch.lap("serialize")
+    records = Records(slot, job, watch)
+    outcome, graph = assemble_canonical(flow, settings, records, watch, dry_runner)
+    stored = graph.fields if outcome.status == "assembled" else None
+    entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome, stored)
     gives_way = outcome.lacks_dry_run and slot.dry_runner.is_possible and first_role == "lead"
     to_cache = work.ToCache(entry, records.to_cache(), records.digests.values(), gives_way)
+    watch.lap("serialize")
     shared = len(records.shared)
-    return _Result(outcome, to_cache, len(records.own) + shared, len(records.reused), shared=shared)
+    return _Result(outcome, to_cache, len(records.constructed) + shared, len(records.reused), shared=shared)
 
 
 def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:

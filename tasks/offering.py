@@ -1,12 +1,12 @@
 """A job's offer of its parts to idle slots. If Redis refuses any of this, the job goes on alone."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Self
 
 from flow_assembler.model.errors import UnavailableError
-from flow_assembler.model.graph import Graph
+from flow_assembler.model.records import Part
 from flow_assembler.store.jobs import offers
 from flow_assembler.store.jobs.work import Job
 from flow_assembler.store.redis.operations import Deadline
@@ -18,8 +18,8 @@ _LONGEST_BLOCK_SECONDS = 0.5
 
 
 class Offering:
-    def __init__(self, slot: Slot, job: Job, parts: Sequence[Graph], digests: Mapping[str, str]) -> None:
-        self._settings, self._run, self._parts, self._digests = slot.settings, slot.connection.run, parts, digests
+    def __init__(self, slot: Slot, job: Job, parts: Sequence[Part]) -> None:
+        self._settings, self._run, self._parts = slot.settings, slot.connection.run, parts
         self._offer, self._invitations = offers.Offer(job.ref, job.token, slot.environment), 0
 
     def __enter__(self) -> Self:
@@ -28,7 +28,7 @@ class Offering:
             slots = self._run(offers.count_slots(settings, self._offer.environment)) if len(parts) > 1 else 0
             self._invitations = max(min(slots - ("large" in settings.queues), len(parts) - 1), 0)
             if self._invitations:
-                self._run(offers.open_offer(settings, self._offer, parts, self._digests, self._invitations))
+                self._run(offers.open_offer(settings, self._offer, parts, self._invitations))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -36,7 +36,7 @@ class Offering:
             with suppress(UnavailableError):  # Its keys expire.
                 self._run(offers.close_offer(self._settings, self._offer, self._invitations))
 
-    def own_parts(self) -> Iterator[Graph]:
+    def own_parts(self) -> Iterator[Part]:
         """Those that no helper has taken. It ends once the helpers have done theirs, or are late."""
         part_seconds = _LONGEST_BLOCK_SECONDS
         with suppress(UnavailableError):

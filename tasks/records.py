@@ -1,17 +1,19 @@
-"""Gets each vertex's construction: found in the cache, made by an idle slot, or made here.
+"""Gets each vertex's record: found in the cache, made by an idle slot, or made here.
 
-A record is kept under the digest of all that its constructor was given. So it holds for any flow and any slot, unless
-the constructor looked beyond that, or something reached it from another vertex.
+A record holds for any flow and any slot, unless its constructor looked beyond its unit, or something reached that from
+another vertex.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import partial
 
-from flow_assembler.assembly import vertices_with_code
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.construction import Construction
-from flow_assembler.model.graph import Graph
-from flow_assembler.pipeline.parts import cut, digests_of
-from flow_assembler.store.cache import constructions
+from flow_assembler.model.records import Part, Record
+from flow_assembler.model.timings import Stopwatch
+from flow_assembler.pipeline.units import Units
+from flow_assembler.recording import NO_CODE, make_records
+from flow_assembler.store.cache.records import pack_records, read_records
 from flow_assembler.store.jobs.work import Job
 from tasks.offering import Offering
 from tasks.slot import Slot
@@ -22,61 +24,67 @@ _FEWEST_PARTS = 4
 class Records:
     """Serves one job, and then says what it did."""
 
-    def __init__(self, slot: Slot, job: Job) -> None:
-        self._slot, self._job, self._clock = slot, job, JobClock(slot.settings)
+    def __init__(self, slot: Slot, job: Job, watch: Stopwatch) -> None:
+        self._slot, self._job, self._watch = slot, job, watch
+        self._construct = partial(slot.isolator.construct, tenant=job.tenant, clock=JobClock(slot.settings))
         self.digests: dict[str, str] = {}
-        self.reused: dict[str, Construction] = {}
-        self.shared: dict[str, Construction] = {}
-        self.own: dict[str, Construction] = {}
+        self.reused: dict[str, Record] = {}
+        self.shared: dict[str, Record] = {}
+        self.own: dict[str, Record] = {}
+        self._is_stopped = False
 
-    def __call__(self, graph: Graph) -> dict[str, Construction]:
-        settings, wanted = self._slot.settings, vertices_with_code(graph)
-        self.digests = digests_of(graph) if settings.reuse_instances else {}
+    def __call__(self, units: Units) -> dict[str, Record]:
+        settings = self._slot.settings
+        self._is_stopped = not units.may_run
+        self.digests = units.digests if settings.reuse_instances and units.may_run else {}
         self.reused = self._look_up(self.digests)
-        if is_cut := len(self.digests) >= _FEWEST_PARTS * settings.part_vertices:
-            self._construct_in_parts(graph)
-        if not self._is_stopped:
-            found = self._found
-            self._construct(graph, [each for each in wanted if each not in found or found[each].looked_around])
-        if self._is_stopped and (is_cut or self.reused) and not any(each.has_no_verdict for each in self.own.values()):
-            self.reused, self.shared, self.own = {}, {}, {}  # A patch reaches the vertices after it.
-            self._construct(graph, wanted)
-        return self._found
-
-    def to_cache(self) -> dict[str, bytes]:
-        return constructions.records(self._job.keys, self._slot.environment, self.digests, self.own)
-
-    @property
-    def _found(self) -> dict[str, Construction]:
+        if not self.reused and len(self.digests) < _FEWEST_PARTS * settings.part_vertices:
+            self._make(units.whole())
+            return self.own
+        self._make_in_parts(units)
+        made = self.constructed
+        if not any(each.has_no_verdict for each in made.values()):
+            if self._is_stopped:  # A patch reaches the vertices after it.
+                self.reused, self.shared, self.own, self._is_stopped = {}, {}, {}, False
+                self._make(units.whole())
+            elif curious := {key for key, each in made.items() if each.looked_around}:
+                self._make(units.whole(), curious)
         return self.reused | self.shared | self.own
 
     @property
-    def _is_stopped(self) -> bool:
-        return any(each.stops_others for each in self.own.values())
+    def constructed(self) -> dict[str, Construction]:
+        """By this slot."""
+        tried = {key: each.verdict.construction for key, each in self.own.items()}
+        return {key: each for key, each in tried.items() if each and each is not NO_CODE}
 
-    def _construct_in_parts(self, graph: Graph) -> None:
+    def to_cache(self) -> dict[str, bytes]:
+        return pack_records(self._slot.environment, self.digests, self.own)
+
+    def _make_in_parts(self, units: Units) -> None:
         """The job takes the parts from the front, so the first hang or crash is the one that it would meet alone."""
-        size = self._slot.settings.part_vertices
-        with Offering(self._slot, self._job, cut(graph, self._missing(), size), self.digests) as offering:
-            if not self._construct_each(offering.own_parts()):
-                return
-        self.shared = self._look_up(self._missing())
+        size, missing = self._slot.settings.part_vertices, self._missing()
+        if len(missing) >= _FEWEST_PARTS * size:
+            with Offering(self._slot, self._job, list(units.cut(missing, size))) as offering:
+                for part in offering.own_parts():
+                    self._make(part)
+                    if self._is_stopped:
+                        break
+            self.shared = {} if self._is_stopped else self._look_up(self._missing())
         # A helper's part needs no lease: whatever is late, lost or faulty is made here.
-        self._construct_each(cut(graph, self._missing(), size))
+        for part in units.cut(self._missing(), _FEWEST_PARTS * size):
+            self._make(part)
 
-    def _construct_each(self, parts: Iterable[Graph]) -> bool:
-        made = (self._construct(part, vertices_with_code(part)) for part in parts)
-        return not any(each.stops_others for part in made for each in part.values())
-
-    def _construct(self, graph: Graph, vertex_ids: list[str]) -> dict[str, Construction]:
-        made = self._slot.isolator.construct(graph, vertex_ids, self._job.tenant, self._clock)
+    def _make(self, part: Part, only: Collection[str] | None = None) -> None:
+        construct = None if self._is_stopped else self._construct
+        made = make_records(part, self._slot.settings, construct, self._watch, only)
+        self._is_stopped |= any(each.construction and each.construction.stops_others for each, _ in made.values())
         self.own |= made
-        return made
 
     def _missing(self) -> list[str]:
-        found = self._found
-        return [each for each in self.digests if each not in found]
+        return [key for key in self.digests if not (key in self.reused or key in self.shared or key in self.own)]
 
-    def _look_up(self, vertex_ids: Iterable[str]) -> dict[str, Construction]:
+    def _look_up(self, vertex_ids: Iterable[str]) -> dict[str, Record]:
         digests = {each: self.digests[each] for each in vertex_ids}
-        return self._slot.connection.run(constructions.read_records(self._job.keys, self._slot.environment, digests))
+        found = self._slot.connection.run(read_records(self._job.keys, self._slot.environment, digests))
+        self._watch.lap("records")
+        return found

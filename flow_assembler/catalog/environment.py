@@ -29,7 +29,17 @@ _POLICY = {
     "dry_run_vertices",
 }
 # An install from git keeps its version while its code changes, so the code that gives verdicts counts too.
-_OWN_CODE = ("assembly.py", "catalog", "flows", "inspections", "isolation", "model", "pipeline", "runtime")
+_OWN_CODE = (
+    "assembly.py",
+    "recording.py",
+    "catalog",
+    "flows",
+    "inspections",
+    "isolation",
+    "model",
+    "pipeline",
+    "runtime",
+)
 
 
 def environment_id(settings: Settings) -> str:

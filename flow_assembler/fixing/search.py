@@ -11,7 +11,7 @@ from flow_assembler.fixing.proof import Evidence, difference, harm, is_fatal, is
 from flow_assembler.model.base import clone, to_json
 from flow_assembler.model.dry_run import DryRunLog
 from flow_assembler.model.fixes import Change, Fix
-from flow_assembler.model.graph import Graph, Json
+from flow_assembler.model.graph import Json, StoredGraph
 from flow_assembler.settings import Settings
 
 MOST_TRIALS = 100
@@ -98,7 +98,7 @@ class Search:
     def _evidence(self, canvas: Json) -> Evidence:
         logs: list[DryRunLog | None] = []
 
-        def dry_run(graph: Graph) -> DryRunLog | None:
+        def dry_run(graph: StoredGraph) -> DryRunLog | None:
             logs.append(self._children.dry_run(graph) if self._children.dry_run else None)
             return logs[0]
 

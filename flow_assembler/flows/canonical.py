@@ -1,18 +1,21 @@
 """The flow with the canvas taken out, and its hash.
 
-The pipeline reads the very bytes that were hashed and nothing else. That is why equal hashes mean equal graphs.
+The pipeline reads what was hashed and nothing else. That is why equal hashes mean equal graphs.
 """
 
 import contextlib
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import orjson
 
 from flow_assembler.flows import limits
 from flow_assembler.flows.reading import Flow, SavedFlow, at, inner_flow, read_flow
 from flow_assembler.model.graph import Json
+from flow_assembler.model.source import Source
 from flow_assembler.settings import Settings, load_settings
 
 _NODE_CANVAS = frozenset(
@@ -22,13 +25,29 @@ _NODE_CANVAS = frozenset(
 _EDGE_CANVAS = frozenset(
     {"id", "type", "selected", "animated", "className", "style", "zIndex", "markerStart", "markerEnd"}
 )
+_GAP = b"\0"  # JSON never holds this byte.
+
+
+class CanonicalNode(NamedTuple):
+    saved: Any  # Parsed, with its fields in order. Its other keys stand as they were saved, which must decide nothing.
+    data: bytes  # With sorted keys, and a gap for the source.
+    source: Source | None
+
+    def with_source(self, json: bytes) -> bytes:
+        return self.data.replace(_GAP, json, 1)
 
 
 @dataclass(frozen=True)
 class CanonicalFlow:
     name: str | None
     hash: str
-    data: bytes
+    nodes: list[CanonicalNode]
+    edges: bytes
+
+    def parsed(self) -> Json:
+        """The caller may change the groups and the edges, but no other node."""
+        nodes = [orjson.loads(each.data) if _holds_flow(each.saved) else each.saved for each in self.nodes]
+        return {"nodes": nodes, "edges": orjson.loads(self.edges)}
 
 
 def flow_hash(flow: Flow, *, settings: Settings | None = None) -> str:
@@ -41,8 +60,11 @@ def canonicalize(flow: Flow, settings: Settings) -> CanonicalFlow:
 
 
 def canonicalize_saved(saved: SavedFlow, settings: Settings) -> CanonicalFlow:
-    data = _Stripper(settings).flow(saved.nodes, saved.edges, depth=0)
-    return CanonicalFlow(saved.name, hashlib.sha256(data).hexdigest(), data)
+    stripper, digest = _Stripper(settings), hashlib.sha256()
+    nodes, edges = stripper.flow(saved.nodes, saved.edges, depth=0)
+    for piece in stripper.pieces(nodes, edges):
+        digest.update(piece)
+    return CanonicalFlow(saved.name, digest.hexdigest(), nodes, edges)
 
 
 def join_lines(code: Any) -> Any:
@@ -52,29 +74,59 @@ def join_lines(code: Any) -> Any:
     return code
 
 
+class NodeWriter:
+    """Sources are most of a flow, and a large one repeats a few. So each is set aside, and kept once."""
+
+    def __init__(self) -> None:
+        self._sources: dict[str, Source] = {}
+
+    def write(self, node: Any) -> CanonicalNode:
+        if not isinstance(template := at(node, "data", "node", "template"), dict):
+            return CanonicalNode(node, _sorted_json(node), None)
+        fields, source = {}, None
+        for name, field in template.items():
+            if type(field) is dict and type(field.get("value")) in (list, dict):
+                if field.get("type") == "code":
+                    field["value"] = join_lines(field["value"])
+                # Written ahead, so that the sorting of keys spares it: a table's column order is its keys' order.
+                fields[name] = field | {"value": orjson.Fragment(orjson.dumps(field["value"]))}
+        if isinstance(code := at(template, "code", "value"), str) and not _holds_flow(node):
+            source = self._sources.get(code) or self._sources.setdefault(code, Source.of(code))
+            template["code"]["value"] = source.text
+            fields["code"] = template["code"] | {"value": orjson.Fragment(_GAP)}
+        component = node["data"]["node"] | {"template": template | fields}
+        return CanonicalNode(node, _sorted_json(node | {"data": node["data"] | {"node": component}}), source)
+
+
 class _Stripper:
     """Edits the parsed flow in place, counting its parts against the limits. Faults are left for the pipeline."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._writer, self._json_of = settings, NodeWriter(), cache(orjson.dumps)
         self._vertices = self._groups = self._edges = self._fields = 0
 
-    def flow(self, nodes: list[Any], edges: list[Any], depth: int) -> bytes:
+    def flow(self, nodes: list[Any], edges: list[Any], depth: int) -> tuple[list[CanonicalNode], bytes]:
         limits.enforce("max_group_depth", depth, self._settings)
         self._edges += len(edges)
         limits.enforce("max_edges", self._edges, self._settings)
-        stripped = {
-            "nodes": [self._node(node, depth) for node in nodes if at(node, "type") != "noteNode"],
-            "edges": [strip_edge(edge) for edge in edges],
-        }
-        return orjson.dumps(stripped, option=orjson.OPT_SORT_KEYS)
+        written = [self._writer.write(self._node(node, depth)) for node in nodes if at(node, "type") != "noteNode"]
+        return written, _sorted_json([strip_edge(edge) for edge in edges])
+
+    def pieces(self, nodes: list[CanonicalNode], edges: bytes) -> Iterator[bytes]:
+        """The flow's JSON."""
+        yield b'{"edges":%b,"nodes":[' % edges
+        for number, node in enumerate(nodes):
+            yield b"," if number else b""
+            yield node.with_source(self._json_of(node.source.text)) if node.source else node.data
+        yield b"]}"
 
     def _node(self, node: Any, depth: int) -> Any:
         data = at(node, "data")
         component = at(data, "node")
         if inner := inner_flow(node):
             self._groups += 1
-            component["flow"] = {"data": orjson.Fragment(self.flow(inner["nodes"], inner["edges"], depth + 1))}
+            pieces = self.pieces(*self.flow(inner["nodes"], inner["edges"], depth + 1))
+            component["flow"] = {"data": orjson.Fragment(b"".join(pieces))}
         else:
             self._vertices += 1
         limits.enforce("max_vertices", max(self._vertices, self._groups), self._settings)
@@ -88,17 +140,16 @@ class _Stripper:
                     if not (inner and part is template) or isinstance(part[key], dict):  # There lfx fails on a flag.
                         del part[key]
         if isinstance(template, dict):
-            _settle_values(template)
+            component["template"] = dict(sorted(template.items()))
         return _without(node, _NODE_CANVAS)
 
 
-def _settle_values(template: Json) -> None:
-    for field in template.values():
-        if type(field) is dict and type(value := field.get("value")) in (list, dict):
-            if field.get("type") == "code":
-                value = join_lines(value)
-            # Written ahead, so that the sorting of keys spares it: a table's column order is its keys' order.
-            field["value"] = orjson.Fragment(orjson.dumps(value))
+def _holds_flow(node: Any) -> bool:
+    return bool(at(node, "data", "node", "flow"))
+
+
+def _sorted_json(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
 
 
 def strip_edge(edge: Any) -> Any:

@@ -1,14 +1,13 @@
 """A run that ends well, and gives its caller no answer."""
 
-from flow_assembler.inspections.inspected import InspectedFlow
-from flow_assembler.pipeline.vertices import VertexDraft
+from flow_assembler.inspections.inspected import InspectedFlow, InspectedVertex
 
 
-def inspect(flow: InspectedFlow) -> None:
+def inspect_flow(flow: InspectedFlow) -> None:
     # A faulty edge may be the one that leads to the output.
     if not flow.edges.are_all_typed:
         return
-    outputs = [vertex for vertex in flow.vertices.values() if vertex.is_output]
+    outputs = [vertex for vertex in flow.vertices.values() if vertex.draft.is_output]
     if not outputs:
         _inspect_flow_without_output(flow)
     elif (start := flow.schedule.start) and not any(each.node.id in flow.schedule.in_run for each in outputs):
@@ -29,11 +28,11 @@ def _inspect_flow_without_output(flow: InspectedFlow) -> None:
     is_chat = any(vertex.type == "ChatInput" for vertex in vertices)
     if not (is_chat or any(map(_asks_a_model, vertices))):
         return
-    ends = [each for each in vertices if each.node.id in flow.schedule.in_run and flow.schedule.is_last(each)]
+    ends = [each for each in vertices if each.node.id in flow.schedule.in_run and not each.used_outputs]
     if last := next((each for each in ends if is_chat or _asks_a_model(each)), None):
         cause = "leads to no Chat Output, so a run gives no answer"
         flow.report("no-answer", last, cause, "Add a Chat Output, and connect this component to it.")
 
 
-def _asks_a_model(vertex: VertexDraft) -> bool:
+def _asks_a_model(vertex: InspectedVertex) -> bool:
     return vertex.node.fields.get("model", {}).get("model_type") == "language"

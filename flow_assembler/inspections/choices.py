@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from flow_assembler.inspections.inspected import InspectedFlow
-from flow_assembler.pipeline.vertices import VertexDraft
+from flow_assembler.inspections.inspected import BoundVertex
 
 
 class _Choice(NamedTuple):
@@ -27,28 +26,26 @@ _CHOICES = {
 }
 
 
-def inspect(flow: InspectedFlow) -> None:
-    for vertex in flow.vertices.values():
-        choice = _CHOICES.get(vertex.node.saved_type)
-        if choice and flow.is_stock(vertex) and _is_missing(flow, vertex, choice):
-            name, schedule = choice.fields[0], flow.schedule
-            flow.report(
-                "required-input-missing",
-                vertex,
-                f"has no {choice.thing} chosen in its field {vertex.node.field_label(name)}",
-                f"Choose the {choice.thing} in the editor, unless each run supplies it.",
-                field=name,
-                # A flow is looked up even to offer it as a tool.
-                stops_run=choice.fails and schedule.always_builds(vertex) and not flow.value(vertex, "silent_errors"),
-            )
+def inspect(vertex: BoundVertex) -> None:
+    choice = _CHOICES.get(vertex.node.saved_type)
+    if choice and vertex.is_stock and _is_missing(vertex, choice):
+        name = choice.fields[0]
+        vertex.report(
+            "required-input-missing",
+            f"has no {choice.thing} chosen in its field {vertex.node.field_label(name)}",
+            f"Choose the {choice.thing} in the editor, unless each run supplies it.",
+            field=name,
+            # A flow is looked up even to offer it as a tool.
+            stops_run=choice.fails and not vertex.value("silent_errors"),
+        )
 
 
-def _is_missing(flow: InspectedFlow, vertex: VertexDraft, choice: _Choice) -> bool:
+def _is_missing(vertex: BoundVertex, choice: _Choice) -> bool:
     first = vertex.node.fields.get(choice.fields[0], {})
-    # The field is hidden while files come from a cloud, and step 5 reports one that is required.
+    # The field is hidden while files come from a cloud, and step 6 reports one that is required.
     if not first.get("show") or first.get("required") or (choice.thing == "file" and vertex.node.is_tool):
         return False
-    match flow.value(vertex, "storage_location"):
+    match vertex.value("storage_location"):
         case [{"name": location}] if location != "Local":
             return False
-    return not any(flow.is_filled(vertex, name) for name in choice.fields)
+    return not any(vertex.is_filled(name) for name in choice.fields)

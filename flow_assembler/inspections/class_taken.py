@@ -1,33 +1,30 @@
 """A source with several component classes, of which lfx runs another than its author means."""
 
 from flow_assembler.inspections.code.classes import ComponentClass
-from flow_assembler.inspections.inspected import InspectedFlow
+from flow_assembler.inspections.inspected import BoundVertex, InspectedVertex
 from flow_assembler.model.diagnostics import quote
-from flow_assembler.pipeline.vertices import VertexDraft
 
 
-def inspect(flow: InspectedFlow) -> None:
-    for vertex in flow.vertices.values():
-        classes = flow.facts(vertex).classes
-        if len(classes) > 1 and (taken := class_taken(flow, vertex)) and (meant := _meant(vertex, taken, classes)):
-            flow.report(
-                "other-class-taken",
-                vertex,
-                f"runs the class {quote(taken.name)}, the first in its code, and not {quote(meant.name)}",
-                f"Keep one component class in the code, or put {quote(meant.name)} first. "
-                "Shared code can go into a mixin that does not derive from `Component`.",
-                field="code",
-                line=taken.line,
-            )
+def inspect(vertex: BoundVertex) -> None:
+    classes = vertex.facts.classes
+    if len(classes) > 1 and (taken := class_taken(vertex)) and (meant := _meant(vertex, taken, classes)):
+        vertex.report(
+            "other-class-taken",
+            f"runs the class {quote(taken.name)}, the first in its code, and not {quote(meant.name)}",
+            f"Keep one component class in the code, or put {quote(meant.name)} first. "
+            "Shared code can go into a mixin that does not derive from `Component`.",
+            field="code",
+            line=taken.line,
+        )
 
 
-def class_taken(flow: InspectedFlow, vertex: VertexDraft) -> ComponentClass | None:
-    classes = flow.facts(vertex).classes
-    wanted = _class_name(vertex) if flow.release.chooses_class_by_type else None
+def class_taken(vertex: InspectedVertex) -> ComponentClass | None:
+    classes = vertex.facts.classes
+    wanted = _class_name(vertex) if vertex.release.chooses_class_by_type else None
     return next((each for each in classes if each.name == wanted), classes[0] if classes else None)
 
 
-def _class_name(vertex: VertexDraft) -> str:
+def _class_name(vertex: InspectedVertex) -> str:
     """The class that the node asks for."""
     name = vertex.type
     if name == "CustomComponent":
@@ -38,7 +35,7 @@ def _class_name(vertex: VertexDraft) -> str:
     return name.rpartition(":")[2].partition("@")[0] if name.startswith("ext:") else name
 
 
-def _meant(vertex: VertexDraft, taken: ComponentClass, classes: tuple[ComponentClass, ...]) -> ComponentClass | None:
+def _meant(vertex: BoundVertex, taken: ComponentClass, classes: tuple[ComponentClass, ...]) -> ComponentClass | None:
     """The first sign that tells the classes apart decides."""
     types = {_class_name(vertex), vertex.node.saved_type}
     for fitting in (

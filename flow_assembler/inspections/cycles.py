@@ -7,8 +7,8 @@ from flow_assembler.model.diagnostics import listing
 from flow_assembler.pipeline.maps import cycle_leaders
 
 
-def inspect(flow: InspectedFlow) -> None:
-    if not flow.may_have_cycle:
+def inspect_flow(flow: InspectedFlow) -> None:
+    if not flow.has_cycle:
         return
     schedule = flow.schedule
     # If every vertex has a predecessor, lfx picks one and starts it. A lost edge may have been the one to make it so.

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 
-from flow_assembler.inspections.inspected import InspectedFlow
+import orjson
+
+from flow_assembler.inspections.inspected import InspectedFlow, InspectedVertex
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import Diagnostic
 from flow_assembler.model.dry_run import MOST_NAMED, DryRun, DryRunLog, NotReached
-from flow_assembler.model.graph import Graph
+from flow_assembler.model.graph import StoredGraph
 from flow_assembler.model.stand_ins import IS_EXPLAINED
-from flow_assembler.pipeline.vertices import VertexDraft
 
 _CODES = ("dry-run-failed", "result-is-error", "tool-name-invalid", "template-key-missing")
 _UNCHOSEN = ("model-not-chosen", "knowledge-base-not-chosen")
@@ -23,12 +24,14 @@ _EXPLAINING = frozenset(
 )
 
 
-def with_explained_marked(flow: InspectedFlow, graph: Graph) -> Graph:
+def with_explained_marked(flow: InspectedFlow, graph: StoredGraph) -> StoredGraph:
     """To find whose fault a failure is takes longer than the run, and each new template has one of these."""
-    explained = {found.vertex_id for found in flow.diagnostics if found.stops_run and found.code in _UNCHOSEN}
-    marked = (each for each in graph.vertices if each.id in explained)
-    changed = {each.id: each.model_copy(update={"node": each.node | {IS_EXPLAINED: True}}) for each in marked}
-    return graph.with_vertices(changed) if changed else graph
+    marked = {}
+    for found in flow.diagnostics:
+        if found.stops_run and found.code in _UNCHOSEN and found.vertex_id:
+            vertex = orjson.loads(graph.vertices[found.vertex_id])
+            marked[found.vertex_id] = orjson.dumps(vertex | {"node": vertex["node"] | {IS_EXPLAINED: True}})
+    return StoredGraph(graph.maps, graph.vertices | marked) if marked else graph
 
 
 def new_faults(flow: InspectedFlow, log: DryRunLog) -> dict[str, list[DiagnosticDraft]]:
@@ -42,7 +45,7 @@ def new_faults(flow: InspectedFlow, log: DryRunLog) -> dict[str, list[Diagnostic
             same = next((at for at in told[vertex_id] if _explains(flow.diagnostics[at], fault, vertex)), None)
             if same is None:
                 faults[vertex_id].append(fault)
-            elif fault.fails_vertex and flow.schedule.is_due(vertex) and _may_stop(flow.diagnostics[same]):
+            elif fault.fails_vertex and flow.schedule.reaches(vertex_id, "due") and _may_stop(flow.diagnostics[same]):
                 flow.diagnostics[same] = flow.diagnostics[same].model_copy(update={"stops_run": True})
     return faults
 
@@ -58,7 +61,7 @@ def summary(flow: InspectedFlow, log: DryRunLog) -> DryRun:
     return DryRun(vertices=len(flow.vertices), ran=len(flow.vertices) - len(left), not_reached=left[:MOST_NAMED])
 
 
-def _explains(found: Diagnostic, fault: DiagnosticDraft, vertex: VertexDraft) -> bool:
+def _explains(found: Diagnostic, fault: DiagnosticDraft, vertex: InspectedVertex) -> bool:
     if fault.code not in ("dry-run-failed", "result-is-error") or found.severity == "note":
         return False
     if found.line is not None:

@@ -3,7 +3,7 @@
 from flow_assembler.inspections.inspected import InspectedFlow
 
 
-def inspect(flow: InspectedFlow) -> None:
+def inspect_flow(flow: InspectedFlow) -> None:
     frozen = {key: each for key, each in flow.vertices.items() if each.node.frozen and not each.node.is_loop}
     if not frozen:
         return

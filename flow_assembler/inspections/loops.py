@@ -3,21 +3,21 @@
 from flow_assembler.inspections.inspected import InspectedFlow
 
 
-def inspect(flow: InspectedFlow) -> None:
+def inspect_flow(flow: InspectedFlow) -> None:
     for vertex in flow.vertices.values():
         node = vertex.node
         if node.saved_type not in ("LoopComponent", "Loop") or not (node.is_loop and "item" in node.outputs):
             continue
-        if "data" in node.fields and not flow.is_linked(vertex, "data"):
+        if "data" in node.fields and not vertex.is_linked("data"):
             flow.report(
                 "loop-without-data",
                 vertex,
                 f"has nothing to go through, since its input {node.field_label('data')} has no link",
                 "Connect a table, or whatever else the Loop should go through.",
                 field="data",
-                stops_run=flow.is_stock(vertex) and flow.schedule.is_on_every_path(vertex),
+                stops_run=vertex.is_stock and flow.schedule.is_on_every_path(node.id),
             )
-        if not flow.is_linked(vertex, "item"):
+        if not vertex.is_linked("item"):
             flow.report(
                 "loop-not-closed",
                 vertex,

@@ -3,24 +3,23 @@
 from typing import Any
 
 from flow_assembler.flows.reading import json_type
-from flow_assembler.inspections.inspected import InspectedFlow
+from flow_assembler.inspections.inspected import BoundVertex
 from flow_assembler.model.graph import Json
 
 _MEANS_OFF = frozenset({"false", "0", "no", "off", "none", "null"})
 _TYPES = ("bool", "int", "str")
 
 
-def inspect(flow: InspectedFlow) -> None:
-    for vertex in flow.vertices.values():
-        for name, field in vertex.node.fields.items():
-            if (
-                field.get("type") in _TYPES
-                and (fault := _fault(field["type"], field.get("value")))
-                and _is_read(field)
-                and not flow.is_linked(vertex, name)
-            ):
-                cause = f"has {fault[0]} in its field {vertex.node.field_label(name)}, {fault[1]}"
-                flow.report("value-misread", vertex, cause, fault[2], field=name)
+def inspect(vertex: BoundVertex) -> None:
+    for name, field in vertex.node.fields.items():
+        if (
+            field.get("type") in _TYPES
+            and (fault := _fault(field["type"], field.get("value")))
+            and _is_read(field)
+            and not vertex.is_linked(name)
+        ):
+            cause = f"has {fault[0]} in its field {vertex.node.field_label(name)}, {fault[1]}"
+            vertex.report("value-misread", cause, fault[2], field=name)
 
 
 def _is_read(field: Json) -> bool:

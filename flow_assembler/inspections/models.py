@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flow_assembler.catalog.packages import provider_module
-from flow_assembler.inspections.inspected import InspectedFlow
+from flow_assembler.model.graph import Json
 from flow_assembler.model.redaction import is_secret
-from flow_assembler.pipeline.vertices import VertexDraft
 
 # A provider's own component names its model in a text field.
 _NAME_FIELDS = ("model_name", "model", "model_id")
@@ -19,9 +18,8 @@ class ChosenModel(NamedTuple):
     module: str | None = None  # What lfx will import for the provider.
 
 
-def chosen_models(flow: InspectedFlow, vertex: VertexDraft) -> Iterator[ChosenModel]:
-    params = flow.bindings[vertex.node.id].params
-    for name, field in vertex.node.fields.items():
+def chosen_models(fields: Json, params: Json) -> Iterator[ChosenModel]:
+    for name, field in fields.items():
         if (field.get("type") == "model" or name in _NAME_FIELDS) and name in params:
             match params[name].get("value"):
                 case [{"name": str(model), "provider": str(provider)}, *_]:

@@ -6,10 +6,9 @@ from string import Formatter
 
 import orjson
 
-from flow_assembler.inspections.inspected import InspectedFlow
+from flow_assembler.inspections.inspected import BoundVertex
 from flow_assembler.model.diagnostics import listing, quote, shorten
 from flow_assembler.model.redaction import is_secret
-from flow_assembler.pipeline.vertices import VertexDraft
 
 # These never reach the template as variables, whatever fields there are.
 _NEVER_PASSED = frozenset({"code", "template", "template_format", "cls"})
@@ -29,23 +28,22 @@ class _UnreadableError(Exception):
     pass
 
 
-def inspect(flow: InspectedFlow) -> None:
-    for vertex in flow.vertices.values():
-        if (
-            flow.facts(vertex).formats_prompt
-            and isinstance(template := flow.value(vertex, "template"), str)
-            and len(template) <= _LONGEST_TEMPLATE
-            and not (is_secret(vertex.node.fields["template"]) or flow.is_linked(vertex, "use_double_brackets"))
-        ):
-            _Prompt(flow, vertex).inspect(template)
+def inspect(vertex: BoundVertex) -> None:
+    if (
+        vertex.facts.formats_prompt
+        and isinstance(template := vertex.value("template"), str)
+        and len(template) <= _LONGEST_TEMPLATE
+        and not (is_secret(vertex.node.fields["template"]) or vertex.is_linked("use_double_brackets"))
+    ):
+        _Prompt(vertex).inspect(template)
 
 
 class _Prompt:
-    def __init__(self, flow: InspectedFlow, vertex: VertexDraft) -> None:
-        self._flow, self._vertex = flow, vertex
-        self._params = flow.bindings[vertex.node.id].params
+    def __init__(self, vertex: BoundVertex) -> None:
+        self._vertex = vertex
+        self._params = vertex.binding.params
         knows_both = vertex.source is not None and "use_double_brackets" in vertex.source.text
-        self._is_double = knows_both and bool(flow.value(vertex, "use_double_brackets"))
+        self._is_double = knows_both and bool(vertex.value("use_double_brackets"))
 
     def inspect(self, template: str) -> None:
         try:
@@ -92,28 +90,28 @@ class _Prompt:
     def _formats(self, name: str, spec: str, conversion: str | None) -> bool:
         if conversion not in (None, "r", "s", "a"):
             return False
-        is_text = isinstance(self._flow.value(self._vertex, name), str) or not self._is_passed(name)
+        is_text = isinstance(self._vertex.value(name), str) or not self._is_passed(name)
         # All that text takes. To try `format` itself would let a template ask for gigabytes of padding.
         return not is_text or bool(re.fullmatch(r"(.?[<>^])?\d*(\.\d+)?s?", spec, re.DOTALL))
 
     def _is_passed(self, name: str) -> bool:
         if name in _NEVER_PASSED or self._is_dropped(name):
             return False
-        return name in self._params or name in _OWN_INPUTS or self._flow.is_linked(self._vertex, name)
+        return name in self._params or name in _OWN_INPUTS or self._vertex.is_linked(name)
 
     def _is_dropped(self, name: str) -> bool:
         """lfx reads a text field of such a name as JSON, and drops it if it is none."""
-        value = self._flow.value(self._vertex, name)
+        value = self._vertex.value(name)
         return ("config" in name or "kwargs" in name) and isinstance(value, str) and not _is_json(value)
 
     def _is_reserved(self, name: str, *, is_lost: bool) -> bool:
         if name.startswith("_"):
-            return is_lost or self._flow.value(self._vertex, name) == ""
+            return is_lost or self._vertex.value(name) == ""
         return is_lost and (name in _NEVER_PASSED or name in _REFUSED_BY_EDITOR or self._is_dropped(name))
 
     def _report(self, code: str, cause: str, hint: str, *, fails: bool) -> None:
-        stops_run = fails and self._flow.schedule.always_calls(self._vertex)
-        self._flow.report(code, self._vertex, cause, hint, field="template", stops_run=stops_run)
+        stops_run = fails and self._vertex.is_called()
+        self._vertex.report(code, cause, hint, field="template", stops_run=stops_run)
 
 
 def _double_variables(template: str) -> Iterable[str]:

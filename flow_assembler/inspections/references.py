@@ -1,14 +1,16 @@
 """Lists what a flow refers to outside its JSON, and whether every run needs it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from flow_assembler.catalog.packages import comes_with_lfx, package_of
-from flow_assembler.inspections.inspected import InspectedFlow
-from flow_assembler.inspections.models import chosen_models
-from flow_assembler.inspections.packages import run_imports
-from flow_assembler.model.diagnostics import Report, shorten
+from flow_assembler.inspections.inspected import BoundVertex, InspectedFlow
+from flow_assembler.inspections.packages import RunImport, run_imports
+from flow_assembler.inspections.usage import variables_of
+from flow_assembler.model.diagnostics import shorten
 from flow_assembler.model.graph import Json
+from flow_assembler.model.records import Needs
 from flow_assembler.model.redaction import is_secret
 from flow_assembler.model.references import (
     MOST_LISTED,
@@ -20,8 +22,8 @@ from flow_assembler.model.references import (
     VariableReference,
 )
 from flow_assembler.model.usage import public_name
+from flow_assembler.pipeline.nodes import Node
 from flow_assembler.pipeline.policy import BLANK_TYPE
-from flow_assembler.pipeline.vertices import VertexDraft
 
 _LONGEST_NAME = 1024
 # lfx hands a field None for a variable that it cannot find, and these inputs raise on None.
@@ -33,53 +35,89 @@ _BASES = {"knowledge_base": "knowledge-base", "memory_base": "memory-base"}
 _READING_FILES = ("CSVtoData", "JSONtoData")
 
 
-def references_of(flow: InspectedFlow, report: Report) -> References:
-    """`report` holds the dry run's faults already."""
-    doubts = {(found.vertex_id, found.field) for found in report if found.code == "required-input-missing"}
-    doubts |= {(found.vertex_id, None) for found in report if found.code == "dry-run-failed"}
-    items = [each for vertex in flow.vertices.values() for each in _Lister(flow, vertex).all(doubts)]
+def references_of(flow: InspectedFlow, needs: Mapping[str, Needs]) -> References:
+    """The flow's diagnostics hold the dry run's faults already."""
+    doubts = {(found.vertex_id, found.field) for found in flow.diagnostics if found.code == "required-input-missing"}
+    doubts |= {(found.vertex_id, None) for found in flow.diagnostics if found.code == "dry-run-failed"}
+    items: list[Reference] = []
+    for key, own in needs.items():
+        is_spared = own.references and not flow.schedule.reaches(key, "built")
+        items += [each.model_copy(update=_spared(each)) for each in own.references] if is_spared else own.references
+        for name, label in own.empty_fields.items() if doubts else ():
+            if doubts & {(key, name), (key, None)}:
+                items.append(NamedReference(kind="empty-field", **_at(flow.vertices[key].node, name, label, False)))
+        items += own.imports
     items = [each for each in items if len(each.name) <= _LONGEST_NAME]
-    ends = [name for name, vertex in flow.vertices.items() if vertex.is_input or vertex.is_output]
+    ends = [key for key, vertex in flow.vertices.items() if vertex.draft.is_input or vertex.draft.is_output]
     return References(items=sorted(items, key=lambda each: not each.needed)[:MOST_LISTED], ends=ends[:MOST_LISTED])
 
 
-class _Lister:
-    def __init__(self, flow: InspectedFlow, vertex: VertexDraft) -> None:
-        self._flow, self._vertex, self._node = flow, vertex, vertex.node
-        self._binding = flow.bindings[vertex.node.id]
-        self._code = vertex.source.text if vertex.source else ""
+def _spared(reference: Reference) -> Json:
+    return {name: False for name in ("needed", "always_read", "always_run") if name in vars(reference)}
 
-    def all(self, doubts: set[tuple[str | None, str | None]]) -> Iterator[Reference]:
+
+def _at(node: Node, field: str, name: str, needed: bool) -> Json:
+    return {
+        "name": name,
+        "vertex_id": node.id,
+        "component": shorten(node.display_name),
+        "field": field,
+        "needed": needed,
+    }
+
+
+def needs_of(vertex: BoundVertex) -> Needs:
+    return _Lister(vertex).needs()
+
+
+class _Lister:
+    def __init__(self, vertex: BoundVertex) -> None:
+        self._vertex, self._node, self._binding = vertex, vertex.node, vertex.binding
+        self._code = vertex.source.text if vertex.source else ""
+        self._at = partial(_at, vertex.node)
+
+    def needs(self) -> Needs:
+        references: list[Reference] = []
+        empty_fields = {}
         for name, field in self._node.fields.items():
             param = self._binding.params.get(name, {})
             if name in self._binding.load_from_db_fields:
-                yield from self._variable(name, field)
+                references += self._variable(name, field)
             elif param.get("kind") == "file":
-                yield from self._files(name, field, param["path"])
+                references += self._files(name, field, param["path"])
             elif value := param.get("value"):
-                yield from self._chosen(name, field, value)
-            elif doubts & {(self._node.id, name), (self._node.id, None)} and (label := self._label_if_empty(name)):
-                yield NamedReference(kind="empty-field", **self._at(name, label, needed=False))
-        yield from self._providers()
-        yield from self._call()
-        yield from self._modules()
+                references += self._chosen(name, field, value)
+            elif label := self._label_if_empty(name):
+                empty_fields[name] = label
+        models, packages = self._vertex.models, set[str]()
+        # lfx makes a source's own imports as it loads the flow, whether or not a run comes to the vertex.
+        loaded = (
+            () if not self._vertex.facts.modules or "sys.path" in self._code else sorted(self._vertex.facts.modules)
+        )
+        imports = list(self._modules((RunImport(module, "code", True) for module in loaded), packages))
+        references += [*self._providers(), *self._call(), *self._modules(run_imports(self._vertex), packages)]
+        return Needs(
+            references=references,
+            imports=imports,
+            empty_fields=empty_fields,
+            models=[model.name for model in models],
+            modules=[model.module for model in models if model.module],
+            variables=list(filter(None, variables_of(self._vertex))),
+        )
 
     def _variable(self, name: str, field: Json) -> Iterator[Reference]:
         if not (isinstance(variable := field.get("value"), str) and variable):
             return
-        is_built, input_type = self._flow.schedule.always_builds(self._vertex), field.get("_input_type")
+        input_type, construction = field.get("_input_type"), self._vertex.construction
         # The code's inputs check a value, so a field that only the saved node has takes anything.
-        construction = self._flow.constructions.get(self._node.id)
         is_checked = not (construction and construction.component) or name in construction.component.inputs
         # A model falls back on its provider's key.
-        is_used = bool(field.get("required")) and self._is_known and self._is_called and not self._has_model
-        is_protected = name in self._flow.catalog.protected_fields.get(self._vertex.type, ())
+        is_used = bool(field.get("required")) and self._is_known and self._vertex.is_called() and not self._has_model
+        is_protected = name in self._vertex.catalog.protected_fields.get(self._vertex.type, ())
         refuses_credential = is_checked and input_type in _REFUSING_CREDENTIALS and not is_secret(field)
         yield VariableReference(
-            **self._at(
-                name, public_name(variable), is_used or (is_built and is_checked and input_type in _REFUSING_NONE)
-            ),
-            always_read=is_built,
+            **self._at(name, public_name(variable), is_used or (is_checked and input_type in _REFUSING_NONE)),
+            always_read=True,
             by_request=variable == variable.upper() and not is_protected,
             takes_credential=name != "session_id" and not refuses_credential,
         )
@@ -100,7 +138,7 @@ class _Lister:
         fields = self._node.fields
         is_read = "silent_errors" in fields or field.get("required") or self._node.saved_type in _READING_FILES
         is_passed_over = any(self._is_set(each) for each in ("silent_errors", "file_path", "file_path_str"))
-        is_needed = bool(is_read) and self._is_known and self._is_called and not is_passed_over
+        is_needed = bool(is_read) and self._is_known and self._vertex.is_called() and not is_passed_over
         for path in dict.fromkeys(paths if isinstance(paths, list) else [paths]):
             yield NamedReference(kind="file", **self._at(name, path, is_needed))
 
@@ -112,14 +150,16 @@ class _Lister:
                 pass  # It carries what it needs to connect.
             case "mcp", {"name": str(server)} | str(server) if server:
                 # Older code offers an agent no tools instead of failing.
-                raises = "is not configured" in self._code and self._flow.schedule.always_builds(self._vertex)
-                is_needed = self._is_known and (raises or (self._is_called and self._is_set("tool")))
+                raises = "is not configured" in self._code
+                is_needed = self._is_known and (raises or (self._vertex.is_called() and self._is_set("tool")))
                 yield NamedReference(kind="mcp-server", **self._at(name, server, is_needed))
             case "connection_ref", str():
-                is_needed = bool(field.get("required")) and "resolve_connection(" in self._code and self._is_called
+                is_needed = (
+                    bool(field.get("required")) and "resolve_connection(" in self._code and self._vertex.is_called()
+                )
                 yield NamedReference(kind="connection", **self._at(name, value, is_needed))
-            case "str", str() if name in _BASES and self._flow.is_stock(self._vertex):
-                yield NamedReference(kind=_BASES[name], **self._at(name, value, self._is_called))
+            case "str", str() if name in _BASES and self._vertex.is_stock:
+                yield NamedReference(kind=_BASES[name], **self._at(name, value, self._vertex.is_called()))
 
     def _providers(self) -> Iterator[Reference]:
         is_bound = "api_key" in self._binding.load_from_db_fields
@@ -127,74 +167,61 @@ class _Lister:
             return
         key = self._node.fields["api_key"].get("value") if is_bound else None
         variable = public_name(key) if key and isinstance(key, str) else None
-        for model in chosen_models(self._flow, self._vertex):
+        for model in self._vertex.models:
             if model.provider:
-                is_required = self._flow.is_stock(self._vertex) and bool(self._node.fields[model.field].get("required"))
+                is_required = self._vertex.is_stock and bool(self._node.fields[model.field].get("required"))
                 where = self._at(
-                    "api_key" if variable else model.field, model.provider, is_required and self._is_called
+                    "api_key" if variable else model.field, model.provider, is_required and self._vertex.is_called()
                 )
                 yield ProviderReference(**where, variable=variable, key_label=self._label_if_empty("api_key"))
 
     def _call(self) -> Iterator[Reference]:
-        if self._node.saved_type not in _CALLERS or not self._flow.is_stock(self._vertex):
+        if self._node.saved_type not in _CALLERS or not self._vertex.is_stock:
             return
         field, joint = _CALLERS[self._node.saved_type]
         name, flow_id = (self._text(each) for each in (field, "flow_id_selected"))
-        if not (name or flow_id) or self._flow.is_linked(self._vertex, "flow_id_selected"):
+        if not (name or flow_id) or self._vertex.is_linked("flow_id_selected"):
             return
-        used = self._flow.schedule.used_outputs[self._node.id]
+        used = self._vertex.used_outputs
         yield FlowReference(
             # A flow is looked up even to offer it as a tool.
-            **self._at(field, name or flow_id, self._flow.schedule.always_builds(self._vertex)),
+            **self._at(field, name or flow_id, True),
             flow_id=shorten(flow_id) or None,
-            always_run=self._is_called and self._node.saved_type != "FlowTool",
+            always_run=self._vertex.is_called() and self._node.saved_type != "FlowTool",
             inputs=[each.partition(joint)[::2] for each in self._node.fields if joint in each and self._feeds(each)],
             outputs=sorted({each.partition(joint)[0] for each in used if each and joint in each}),
         )
 
-    def _modules(self) -> Iterator[Reference]:
-        # lfx makes a source's own imports as it loads the flow, whether or not a run comes to the vertex.
-        loaded = () if "sys.path" in self._code else sorted(self._flow.facts(self._vertex).modules)
-        imports = [(module, "code", True) for module in loaded]
-        imports += [(each.module, each.field, each.is_needed) for each in run_imports(self._flow, self._vertex)]
-        seen = set()
-        for module, field, is_needed in imports:
-            if (package := package_of(module)) not in seen and not comes_with_lfx(package):
+    def _modules(self, imports: Iterable[RunImport], seen: set[str]) -> Iterator[Reference]:
+        for each in imports:
+            if (package := package_of(each.module)) not in seen and not comes_with_lfx(package):
                 seen.add(package)
-                yield NamedReference(kind="module", **self._at(field, package, is_needed))
-
-    @property
-    def _is_called(self) -> bool:
-        return self._flow.schedule.always_calls(self._vertex)
+                yield NamedReference(kind="module", **self._at(each.field, package, each.is_needed))
 
     @property
     def _is_known(self) -> bool:
         """It is Langflow's or a bundle's, and so does use what it requires. An author's own code may do without."""
         is_unedited = self._node.is_marked_unedited and self._node.saved_type != BLANK_TYPE
-        return is_unedited or self._flow.is_stock(self._vertex)
+        return is_unedited or self._vertex.is_stock
 
     @property
     def _has_model(self) -> bool:
         return any(field.get("type") == "model" for field in self._node.fields.values())
 
     def _is_set(self, name: str) -> bool:
-        return self._flow.is_linked(self._vertex, name) or bool(self._binding.params.get(name, {}).get("value"))
+        return self._vertex.is_linked(name) or bool(self._binding.params.get(name, {}).get("value"))
 
     def _feeds(self, name: str) -> bool:
         """A flow's other fields are copied into its caller with the values that they had."""
-        return self._flow.is_linked(self._vertex, name) or (name.endswith("input_value") and self._is_set(name))
+        return self._vertex.is_linked(name) or (name.endswith("input_value") and self._is_set(name))
 
     def _text(self, name: str) -> str:
-        return value if isinstance(value := self._flow.value(self._vertex, name), str) else ""
+        return value if isinstance(value := self._vertex.value(name), str) else ""
 
     def _label_if_empty(self, name: str) -> str | None:
         """Of a field that Langflow would fill with a variable that is applied to that label."""
         field = self._node.fields.get(name, {})
         is_empty = field.get("type") == "str" and field.get("value") in (None, "") and not field.get("load_from_db")
         label = field.get("display_name")
-        is_open = is_empty and field.get("show") and not self._flow.is_linked(self._vertex, name)
+        is_open = is_empty and field.get("show") and not self._vertex.is_linked(name)
         return label if is_open and isinstance(label, str) else None
-
-    def _at(self, field: str, name: str, needed: bool) -> Json:
-        component = shorten(self._node.display_name)
-        return {"name": name, "vertex_id": self._node.id, "component": component, "field": field, "needed": needed}

@@ -1,12 +1,12 @@
 """Which vertices lfx will run. A fault stops a run only if every run gets as far as the faulty vertex."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 
-from flow_assembler.pipeline.edges import Edges
+from flow_assembler.model.records import Reach
+from flow_assembler.pipeline import Structure
 from flow_assembler.pipeline.maps import Adjacency, cycle_leaders
-from flow_assembler.pipeline.vertices import VertexDraft
 
 # lfx starts from the first input whose id holds one of these, and leaves out what is not connected to it.
 _ENTRIES = ("webhook", "chat")
@@ -16,48 +16,28 @@ _LOOPS = ("LoopComponent", "Loop")
 class Schedule:
     """`branching` are the vertices that can switch off what follows them, as If-Else does."""
 
-    def __init__(self, vertices: Mapping[str, VertexDraft], edges: Edges, branching: Iterable[str]) -> None:
-        self._vertices, self._branching = vertices, set(branching)
-        self.predecessors: Adjacency = {vertex_id: [] for vertex_id in vertices}
-        self._successors: Adjacency = {vertex_id: [] for vertex_id in vertices}
-        self.used_outputs: dict[str, set[str | None]] = defaultdict(set)
-        self._edges = [edge for edge, _ in edges.typed]
-        for edge in self._edges:
-            self.predecessors[edge.target["id"]].append(edge.source["id"])
-            self._successors[edge.source["id"]].append(edge.target["id"])
-            self.used_outputs[edge.source["id"]].add(edge.source.get("name"))
+    def __init__(self, structure: Structure, branching: Iterable[str]) -> None:
+        self._vertices, self._branching = structure.vertices, set(branching)
+        self._has_cycle = bool(structure.maps["cycle_vertices"])
+        self.predecessors: Adjacency = structure.maps["predecessor_map"]
+        self.successors: Adjacency = structure.maps["successor_map"]
+        self._edges = [edge for edge, _ in structure.edges.typed]
 
-    def always_builds(self, vertex: VertexDraft) -> bool:
-        """Every run hands the component its parameters."""
-        return self.is_due(vertex) and vertex.node.id not in self._in_loops
-
-    def is_due(self, vertex: VertexDraft) -> bool:
-        """The same, unless a Loop that it is in has no item."""
-        node = vertex.node
-        is_idle_tool = node.is_tool and not self._successors[node.id]
-        return node.id in self._always_reached and not (node.frozen or is_idle_tool)
-
-    def always_calls(self, vertex: VertexDraft, method: str | None = None) -> bool:
-        """Every run calls this method of an output, or else any. Whether a tool is called is up to its agent."""
-        if vertex.node.is_tool or not self.always_builds(vertex):
-            return False
-        used = self.used_outputs[vertex.node.id]
-        return any(
-            method in (None, outputs[-1].get("method"))
-            for name, outputs in vertex.node.outputs.items()
-            if name in used or not used
+    def reaches(self, vertex_id: str, reach: Reach) -> bool:
+        """Whether every run gets so far. A vertex that is due is built, unless a Loop that it is in has no item."""
+        node = self._vertices[vertex_id].node
+        is_idle = node.frozen or (node.is_tool and not self.successors[vertex_id])
+        return reach == "loaded" or (
+            not is_idle and vertex_id in self._always_reached and (reach == "due" or vertex_id not in self._in_loops)
         )
 
-    def is_on_every_path(self, vertex: VertexDraft) -> bool:
+    def is_on_every_path(self, vertex_id: str) -> bool:
         """No run leaves it out on purpose, though a cycle may hold it up."""
-        return vertex.node.id in self._in_every_run and vertex.node.id not in self.behind_earlier_branch
-
-    def is_last(self, vertex: VertexDraft) -> bool:
-        return not self._successors[vertex.node.id]
+        return vertex_id in self._in_every_run and vertex_id not in self.behind_earlier_branch
 
     def following(self, vertex_ids: Iterable[str]) -> set[str]:
         """With these themselves."""
-        return _closure(vertex_ids, self._successors)
+        return _closure(vertex_ids, self.successors)
 
     @cached_property
     def start(self) -> str | None:
@@ -69,20 +49,15 @@ class Schedule:
         return self._joined_to(self.start) if self.start else set(self._vertices)
 
     @cached_property
-    def cycles(self) -> dict[str, str]:
-        """For each vertex on a cycle, the one that stands for that cycle."""
-        return cycle_leaders(self.predecessors)
-
-    @cached_property
     def behind_earlier_branch(self) -> set[str]:
         """What follows a branching vertex, without the cycle that the vertex itself is on."""
-        cycles = self.cycles
+        cycles = cycle_leaders(self.predecessors)
         exits: dict[str, list[str]] = defaultdict(list)
-        for source, targets in self._successors.items():
+        for source, targets in self.successors.items():
             own = cycles.get(source, source)
             exits[own] += [target for target in targets if cycles.get(target, target) != own]
         units = {cycles.get(branch, branch) for branch in self._branching}
-        return _closure((target for unit in units for target in exits[unit]), self._successors)
+        return _closure((target for unit in units for target in exits[unit]), self.successors)
 
     @cached_property
     def _entries(self) -> list[str]:
@@ -100,7 +75,7 @@ class Schedule:
     @cached_property
     def _always_reached(self) -> set[str]:
         branches = [each for each in self._branching if not self._is_loop(each)]
-        on_cycle = cycle_leaders(self._forward) if self.cycles else ()
+        on_cycle = cycle_leaders(self._forward) if self._has_cycle else ()
         in_doubt = [*on_cycle, *(target for branch in branches for target in self._forward[branch])]
         return self._in_every_run - _closure(in_doubt, self._forward)
 

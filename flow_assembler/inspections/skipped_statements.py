@@ -1,21 +1,19 @@
 """A top-level statement that lfx passes over. It runs only imports, classes, functions and assignments."""
 
-from flow_assembler.inspections.inspected import InspectedFlow
+from flow_assembler.inspections.inspected import BoundVertex
 
 _MOST_STATEMENTS = 10
 
 
-def inspect(flow: InspectedFlow) -> None:
-    for vertex in flow.vertices.values():
-        skipped = flow.facts(vertex).skipped
-        # Langflow's own components are written, and tried, with these statements skipped.
-        for statement in skipped[:_MOST_STATEMENTS] if skipped and not flow.is_stock(vertex) else ():
-            flow.report(
-                "statement-skipped",
-                vertex,
-                f"has a top-level {statement.kind} at line {statement.line} of its code, which Langflow never runs",
-                "Only imports, classes, functions and plain assignments run at the top level. "
-                "Make it one of those, or move it into a method.",
-                field="code",
-                line=statement.line,
-            )
+def inspect(vertex: BoundVertex) -> None:
+    skipped = vertex.facts.skipped
+    # Langflow's own components are written, and tried, with these statements skipped.
+    for statement in skipped[:_MOST_STATEMENTS] if skipped and not vertex.is_stock else ():
+        vertex.report(
+            "statement-skipped",
+            f"has a top-level {statement.kind} at line {statement.line} of its code, which Langflow never runs",
+            "Only imports, classes, functions and plain assignments run at the top level. "
+            "Make it one of those, or move it into a method.",
+            field="code",
+            line=statement.line,
+        )

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from flow_assembler.inspections.inspected import InspectedFlow
+from flow_assembler.inspections.inspected import BoundVertex
 from flow_assembler.model.diagnostics import diagnose
-from flow_assembler.pipeline.vertices import VertexDraft
+from flow_assembler.model.records import Finding
 
 
 class _Kind(NamedTuple):
@@ -34,31 +34,25 @@ _BASES = {
 }
 
 
-def inspect(flow: InspectedFlow) -> None:
-    for at, found in enumerate(flow.diagnostics):
-        if found.code == "required-input-missing" and found.vertex_id and found.field:
-            vertex, name = flow.vertices[found.vertex_id], found.field
-            if vertex.node.fields[name].get("type") == "model" and flow.is_filled(vertex, "model_name"):
+def inspect(vertex: BoundVertex) -> None:
+    for at, finding in enumerate(vertex.findings):
+        if finding.diagnostic.code == "required-input-missing" and (name := finding.diagnostic.field):
+            if vertex.node.fields[name].get("type") == "model" and vertex.is_filled("model_name"):
                 continue  # That may name the model in its place.
-            if kind := _kind(flow, vertex, name):
-                field = vertex.node.field_label(name)
-                flow.diagnostics[at] = diagnose(
+            if kind := _kind(vertex, name):
+                gives_error_as_answer = vertex.used_outputs == {"structured_response"}  # An Agent's.
+                found = diagnose(
                     kind.code,
                     f"{vertex.node.label} has no {kind.thing} chosen.",
-                    kind.hint.format(field=field),
-                    vertex_id=found.vertex_id,
+                    kind.hint.format(field=vertex.node.field_label(name)),
+                    vertex_id=vertex.node.id,
                     field=name,
-                    stops_run=_stops_run(flow, vertex),
+                    stops_run=vertex.is_stock and not (vertex.node.is_tool or gives_error_as_answer),
                 )
+                vertex.findings[at] = Finding(step=finding.step, diagnostic=found, reach="due")
 
 
-def _stops_run(flow: InspectedFlow, vertex: VertexDraft) -> bool:
-    gives_error_as_answer = flow.schedule.used_outputs[vertex.node.id] == {"structured_response"}  # An Agent's.
-    is_called = flow.schedule.is_due(vertex) and not vertex.node.is_tool
-    return flow.is_stock(vertex) and is_called and not gives_error_as_answer
-
-
-def _kind(flow: InspectedFlow, vertex: VertexDraft, name: str) -> _Kind | None:
+def _kind(vertex: BoundVertex, name: str) -> _Kind | None:
     if vertex.node.fields[name].get("type") == "model":
         return _MODEL
-    return _BASES.get(name) if flow.is_stock(vertex) else None
+    return _BASES.get(name) if vertex.is_stock else None

@@ -8,18 +8,19 @@ from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.model.diagnostics import quote
 
 
-def inspect(flow: InspectedFlow) -> None:
+def inspect_flow(flow: InspectedFlow) -> None:
+    faulty = [vertex for vertex in flow.vertices.values() if vertex.facts.undefined]
     # In lfx, a module that one component imports stays in scope for those that are built after it.
-    borrowed = {name for facts in flow.sources.values() for name in facts.imported}
-    for vertex in flow.vertices.values():
-        facts = flow.facts(vertex)
-        for found in facts.undefined:
-            if flow.has_error_at(vertex, found.line) and not flow.borrows(vertex, found.name):
+    borrowed = {name for each in flow.vertices.values() for name in each.facts.imported} if faulty else ()
+    for vertex in faulty:
+        drafts = vertex.construction.diagnostics if vertex.construction else ()
+        for found in vertex.facts.undefined:
+            if any(draft.line == found.line for draft in drafts) and not flow.borrows(vertex, found.name):
                 continue
-            taken = class_taken(flow, vertex)
+            taken = class_taken(vertex)
             methods = [method.name for method in found.certain_in if taken and method.owner == taken.name]
-            is_certain = any(flow.schedule.always_calls(vertex, method) for method in methods)
-            fault, hint = _explain(found.name, facts, is_stock=flow.is_stock(vertex))
+            is_certain = any(map(vertex.is_called, methods)) and flow.schedule.reaches(vertex.node.id, "built")
+            fault, hint = _explain(found.name, vertex.facts, is_stock=vertex.is_stock)
             flow.report(
                 "undefined-name",
                 vertex,

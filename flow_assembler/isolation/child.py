@@ -1,12 +1,14 @@
 """The process in which a flow's code runs. It reads a graph, and replies for each vertex with one line of JSON."""
 
 import ctypes
+import json
 import os
 import resource
 import signal
 import socket
 import sys
 import tempfile
+from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import suppress
 from io import BufferedReader
@@ -16,6 +18,7 @@ from typing import Any, BinaryIO, NoReturn
 import orjson
 import psutil
 
+from flow_assembler.catalog.components import load_catalog
 from flow_assembler.isolation import collector
 from flow_assembler.isolation.denials import Denials
 from flow_assembler.isolation.dry_child import serve_dry_run
@@ -47,7 +50,7 @@ class Child:
             from flow_assembler.isolation.sandbox.confinement import Sandbox  # Its packages exist only for Linux.
 
             self._sandbox = Sandbox(settings)
-        self._held_back = held_back
+        self._held_back, self._shipped_texts = held_back, dict(load_catalog(settings).shipped)
 
     def try_confinement(self) -> str | None:
         """Confines a child that serves nobody, and returns what went wrong. All others will fare as it does."""
@@ -120,7 +123,8 @@ class Child:
                 leftovers.before(source)
 
         while wanted := requests.readline():
-            graph = WatchedGraph(self._settings.storage_root).load(requests.readline())
+            sources = ChainMap(json.loads(requests.readline()), self._shipped_texts)
+            graph = WatchedGraph(self._settings.storage_root).load(requests.readline(), sources)
             channel.sendall(b"\n")  # Each component's time starts only now.
             vertex_ids = orjson.loads(wanted)
             for number, construction in enumerate(construct(graph, vertex_ids, denials.explain), 1):
@@ -129,7 +133,7 @@ class Child:
                 for draft in leftovers.after(is_last=number == len(vertex_ids)):
                     construction = construction.plus(draft)
                 channel.sendall(b"%b%b\n" % (SPOILT * leftovers.is_spoilt, construction.to_json()))
-            del graph
+            del graph, sources
             leftovers.after_job()
             collector.after_job()
 

@@ -110,11 +110,11 @@ class ChildHandle:
         self._channel.close()
         os.close(self._output)
 
-    def construct(self, graph: bytes, vertex_ids: list[str], clock: JobClock) -> Iterator[Construction]:
+    def construct(self, request: bytes, vertex_ids: list[str], clock: JobClock) -> Iterator[Construction]:
         """A construction for each vertex in turn, up to the first after which the child cannot go on."""
         self._await_birth(clock)
         try:
-            self._send(b"%b\n%b\n" % (to_json(vertex_ids), graph), clock)
+            self._send(b"%b\n%b\n" % (to_json(vertex_ids), request), clock)
             self._read_line(clock, clock.deadline)
         except TimeoutError:
             self.is_spoilt = True

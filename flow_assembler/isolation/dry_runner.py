@@ -10,7 +10,7 @@ from flow_assembler.isolation.child_handle import ChildGoneError, ChildHandle, J
 from flow_assembler.isolation.fork_server import RESTART_SECONDS
 from flow_assembler.isolation.preloads import Preloads
 from flow_assembler.model.dry_run import DryRunLog, Why
-from flow_assembler.model.graph import Graph
+from flow_assembler.model.graph import StoredGraph
 from flow_assembler.model.stand_ins import with_stand_ins
 from flow_assembler.settings import Settings
 
@@ -26,13 +26,13 @@ class DryRunner:
         self._next: ChildHandle | None = None  # Forked ahead.
         self._preloads = preloads
 
-    def __call__(self, graph: Graph) -> DryRunLog | None:
+    def __call__(self, graph: StoredGraph) -> DryRunLog | None:
         """None if there is no sandbox."""
         if not self.is_possible:
             return None
         if len(graph.vertices) > self._settings.dry_run_vertices:
             return _nothing_ran(graph, "size")
-        request = with_stand_ins(graph).to_json()
+        request = with_stand_ins(graph.model).to_json()
         # An idle child may have been killed, or the fork server with it, which the worker then starts again.
         for pause in (0, RESTART_SECONDS):
             with suppress(ChildGoneError):
@@ -45,7 +45,7 @@ class DryRunner:
             self._next.close()
         self._next = None
 
-    def _run(self, graph: Graph, request: bytes) -> DryRunLog:
+    def _run(self, graph: StoredGraph, request: bytes) -> DryRunLog:
         child, self._next = self._next or self._fork(), None
         with closing(child):
             with suppress(ChildGoneError):  # It gets ready while this one runs.
@@ -63,5 +63,5 @@ class DryRunner:
         return ChildHandle(self._address, self._settings, self._is_abandoned)
 
 
-def _nothing_ran(graph: Graph, why: Why) -> DryRunLog:
-    return DryRunLog(not_reached={vertex.id: why for vertex in graph.vertices})
+def _nothing_ran(graph: StoredGraph, why: Why) -> DryRunLog:
+    return DryRunLog(not_reached=dict.fromkeys(graph.vertices, why))

@@ -10,8 +10,8 @@ from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.isolation.child_handle import ChildDiedReadingError, ChildGoneError, ChildHandle, JobClock
 from flow_assembler.isolation.fork_server import RESTART_SECONDS
 from flow_assembler.isolation.preloads import Preloads
-from flow_assembler.model.construction import Construction, DiagnosticDraft
-from flow_assembler.model.graph import Graph
+from flow_assembler.model.base import to_json
+from flow_assembler.model.construction import Construction, DiagnosticDraft, Trial
 from flow_assembler.settings import Settings, env_name
 
 _UNTRUSTED = Construction(
@@ -48,22 +48,22 @@ class Isolator:
         self._tenants: set[str] = set()  # Those whose flows it has seen.
         self.preloads = preloads or Preloads(address, settings)
 
-    def construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Construction]:
-        untrusted = self._untrusted(graph) if self._protection == "trusted-source-only" else set()
-        allowed = [vertex_id for vertex_id in vertex_ids if vertex_id not in untrusted]
-        left_out = {vertex_id: _UNTRUSTED for vertex_id in vertex_ids if vertex_id in untrusted}
-        return left_out | (self._construct(graph, allowed, tenant, clock) if allowed else {})
+    def construct(self, trial: Trial, tenant: str, clock: JobClock) -> dict[str, Construction]:
+        is_wary = self._protection == "trusted-source-only"
+        allowed = [
+            key for key, each in trial.wanted.items() if not is_wary or self._catalog.is_trusted(each.source_sha256)
+        ]
+        left_out = dict.fromkeys(trial.wanted.keys() - allowed, _UNTRUSTED)
+        return left_out | (self._construct(trial, allowed, tenant, clock) if allowed else {})
 
-    def _untrusted(self, graph: Graph) -> set[str]:
-        return {vertex.id for vertex in graph.vertices if not self._catalog.is_trusted(vertex.source_sha256 or "")}
-
-    def _construct(self, graph: Graph, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Construction]:
-        is_custom = not all(map(self._catalog.is_shipped, graph.sources))
+    def _construct(self, trial: Trial, vertex_ids: list[str], tenant: str, clock: JobClock) -> dict[str, Construction]:
+        custom = {sha256: text for sha256, text in trial.sources.items() if not self._catalog.is_shipped(sha256)}
         # A child's memory still holds the flows that it has served, and custom code could search it for their secrets.
-        is_prying = is_custom and self._protection == "sandbox" and self._tenants - {tenant}
+        is_prying = custom and self._protection == "sandbox" and self._tenants - {tenant}
         if is_prying or self._owner not in (None, tenant):
             self._replace("tenant")
-        request, was_used = graph.to_json(), self._jobs > 0
+        # The child has the shipped sources.
+        request, was_used = b"%b\n%b" % (to_json(custom), trial.graph), self._jobs > 0
         constructions = self._ask(request, vertex_ids, clock)
         # What an earlier flow left behind unnoticed must not be blamed on this one. A timeout is never cached, and
         # waiting it out twice would hold the slot for twice as long.
@@ -73,9 +73,10 @@ class Isolator:
             sound = {key: each for key, each in constructions.items() if stands and not each.is_faulty}
             constructions = sound | self._ask(request, [key for key in vertex_ids if key not in sound], clock)
         self._tenants.add(tenant)
-        if is_custom:
+        if custom:
             self._owner = tenant
-        self._settle(graph, constructions)
+        self.preloads.after_constructing(trial, constructions)
+        self._settle()
         return constructions
 
     def warm_up(self) -> None:
@@ -108,9 +109,8 @@ class Isolator:
                 time.sleep(pause)
         raise AssertionError
 
-    def _settle(self, graph: Graph, constructions: Mapping[str, Construction]) -> None:
+    def _settle(self) -> None:
         self._jobs += 1
-        self.preloads.after_constructing(graph, constructions)
         if not self._child or self._child.is_spoilt:
             self._replace("fault")
         elif self._jobs >= self._settings.child_max_jobs:

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.kernel import protection_for
 from flow_assembler.isolation.fork_server import Preload, ask_to_preload
-from flow_assembler.model.graph import Graph
+from flow_assembler.model.construction import Trial
 from flow_assembler.model.source import Source
 from flow_assembler.settings import Settings
 
@@ -27,26 +27,25 @@ class Preloads:
         self._modules: set[str] = set()
         self._flows = 0
 
-    def after_constructing(self, graph: Graph, vertex_ids: Iterable[str]) -> None:
+    def after_constructing(self, trial: Trial, vertex_ids: Iterable[str]) -> None:
         """A source is compiled when it comes a second time. One that fails has still imported much."""
-        wanted = set(vertex_ids)
-        types = {each.source_sha256: each.type for each in graph.vertices if each.id in wanted and each.source_sha256}
+        types = {trial.wanted[key].source_sha256: trial.wanted[key].type for key in vertex_ids}
         with self._lock:
             self._flows += 1
-            sources = {sha256: text for each in types.items() for sha256, text in self._preloadable(graph, *each)}
+            sources = {sha256: text for each in types.items() for sha256, text in self._preloadable(trial, *each)}
             for sha256 in sources:
                 self._seen[sha256] = self._seen.get(sha256, 0) + 1
             texts = [text for sha256, text in sources.items() if self._seen.get(sha256) == 2]
-            new = [graph.sources[sha256] for sha256 in types if self._seen.get(sha256, 0) <= 2]
+            new = [trial.sources[sha256] for sha256 in types if self._seen.get(sha256, 0) <= 2]
             self._ask(texts, [module for text in new for module in _IMPORTED.findall(text)])
 
     def after_running(self, modules: list[str]) -> None:
         with self._lock:
             self._ask([], modules)
 
-    def _preloadable(self, graph: Graph, sha256: str, component_type: str) -> list[Source]:
+    def _preloadable(self, trial: Trial, sha256: str, component_type: str) -> list[Source]:
         """The fork server imports what installed code imports, so that code comes along with another release's."""
-        own = [Source(sha256, graph.sources[sha256])]
+        own = [Source(sha256, trial.sources[sha256])]
         if self._catalog.is_trusted(sha256):
             return own
         return self._catalog.sources_of(component_type) + ([] if self._only_trusted else own)

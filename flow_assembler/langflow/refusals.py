@@ -1,7 +1,5 @@
 """Keeps from the workers a flow that Langflow's policy forbids to its owner, and gives the verdict on it."""
 
-import orjson
-
 from flow_assembler.flows.canonical import canonicalize
 from flow_assembler.flows.reading import read_flow, to_bytes
 from flow_assembler.langflow.canvas import CanvasNode, nodes_of
@@ -59,7 +57,7 @@ class Screen:
 
 
 def _expanded(payload: bytes, settings: Settings) -> Json:
-    flat = expand_groups(orjson.loads(canonicalize(payload, settings).data), Report())
+    flat = expand_groups(canonicalize(payload, settings).parsed(), Report())
     return {"nodes": [node.saved for node in flat.nodes.values()], "edges": []}
 
 

@@ -1,10 +1,23 @@
-"""What constructing one vertex showed. This is what a child process sends back, and what is kept for reuse."""
+"""What a child process is asked to construct, and what it sends back for each vertex."""
+
+from typing import NamedTuple
 
 from pydantic import Field
 
 from flow_assembler.model.base import Model
 from flow_assembler.model.codes import CODES
 from flow_assembler.model.graph import Component
+
+
+class Wanted(NamedTuple):
+    type: str
+    source_sha256: str
+
+
+class Trial(NamedTuple):
+    wanted: dict[str, Wanted]  # By vertex id, in order.
+    graph: bytes  # The JSON of its `vertices` and `edges`.
+    sources: dict[str, str]
 
 
 class DiagnosticDraft(Model):

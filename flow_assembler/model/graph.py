@@ -1,8 +1,11 @@
 """The assembled graph: what the cache holds and `restore` runs."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
+import orjson
 from pydantic import Field
 
 from flow_assembler.model.base import Model
@@ -177,6 +180,22 @@ class Graph(Model):
             load_from_db_fields=[name for name in old.load_from_db_fields if name not in kept],
         )
         return Overridden(self.with_vertices({vertex_id: new}), [name for name in values if name not in kept])
+
+
+@dataclass(frozen=True)
+class StoredGraph:
+    """A worker stores the vertices as their records have them, so the `Graph` is made only for whoever asks."""
+
+    maps: Json
+    vertices: dict[str, bytes]
+
+    @property
+    def fields(self) -> Json:
+        return self.maps | {"vertices": list(map(orjson.Fragment, self.vertices.values()))}
+
+    @cached_property
+    def model(self) -> Graph:
+        return Graph.model_validate(self.maps | {"vertices": list(map(orjson.loads, self.vertices.values()))})
 
 
 class Overridden(NamedTuple):

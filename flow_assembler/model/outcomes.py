@@ -35,15 +35,11 @@ class Outcome(Model):
 
     @classmethod
     def from_diagnostics(
-        cls,
-        diagnostics: Sequence[Diagnostic],
-        flow_hash: str | None = None,
-        graph: Graph | None = None,
-        uses: Usage | None = None,
+        cls, diagnostics: Sequence[Diagnostic], flow_hash: str | None = None, uses: Usage | None = None
     ) -> Self:
         """The outcome that these diagnostics amount to."""
         if not has_errors(diagnostics):
-            return cls(status="assembled", flow_hash=flow_hash, diagnostics=list(diagnostics), graph=graph, uses=uses)
+            return cls(status="assembled", flow_hash=flow_hash, diagnostics=list(diagnostics), uses=uses)
         failed = any(CODES[found.code].no_verdict for found in diagnostics if found.code in CODES)
         status: Status = "failed" if failed else "rejected"
         return cls(status=status, flow_hash=flow_hash, diagnostics=list(diagnostics), uses=uses)

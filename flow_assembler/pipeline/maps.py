@@ -1,72 +1,45 @@
-"""Step 6: works out the maps, cycles and layers, and puts the graph together."""
+"""Step 5: works out the maps, cycles and layers."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
-from flow_assembler.model.graph import Graph, Json
+from flow_assembler.model.graph import Json
 from flow_assembler.pipeline.edges import TypedEdge
 from flow_assembler.pipeline.groups import FlatFlow
-from flow_assembler.pipeline.params import Binding
 from flow_assembler.pipeline.proxies import Group
 from flow_assembler.pipeline.vertices import VertexDraft
 
 Adjacency = dict[str, list[str]]
 
-# Only the editor reads these. They are most of a template's bytes; keys that we do not know are kept.
-_EDITOR_FIELD_KEYS = frozenset(
-    """
-    info placeholder title_case dynamic multiline copy_field list_add_label helper_text helper_text_metadata
-    options options_metadata external_options dialog_inputs combobox toggle toggle_disable toggle_value
-    real_time_refresh refresh_button ai_enabled range_spec min_label min_label_icon max_label max_label_icon
-    slider_buttons slider_buttons_options slider_input table_icon table_options trigger_icon trigger_text
-    trace_as_input trace_as_metadata track_in_telemetry fileTypes proxy
-    """.split()  # noqa: SIM905
-)
 # What lfx reads of a group's field when it applies a tweak. The value is left out: the member has it.
 _GROUP_FIELD_KEYS = ("type", "proxy", "api_editable", "load_from_db")
 
 
-def map_graph(
-    vertices: Mapping[str, VertexDraft],
-    edges: list[TypedEdge],
-    bindings: Mapping[str, Binding],
-    flat: FlatFlow,
-    protected: Mapping[str, set[str]],
-) -> Graph:
+def map_graph(vertices: Mapping[str, VertexDraft], edges: list[TypedEdge], flat: FlatFlow) -> Json:
+    """All of a `Graph` but its vertices, in the form of its JSON."""
     predecessors: Adjacency = {vertex_id: [] for vertex_id in vertices}
     successors: Adjacency = {vertex_id: [] for vertex_id in vertices}
     for edge, _ in edges:
         predecessors[edge.target["id"]].append(edge.source["id"])
         successors[edge.source["id"]].append(edge.target["id"])
     layers, on_cycle = _arrange(predecessors)
-    has_signals = any(vertex.node.base_name in ("Listen", "Notify") for vertex in vertices.values())
-
-    # One validation of plain data is several times faster than a constructor call for each part.
-    return Graph.model_validate(
-        {
-            "vertices": [
-                _vertex(vertex, bindings[vertex_id], protected, cacheable=not has_signals and vertex_id not in on_cycle)
-                for vertex_id, vertex in vertices.items()
-            ],
-            "edges": [_edge(typed, on_cycle) for typed in edges],
-            "predecessor_map": predecessors,
-            "successor_map": successors,
-            "in_degree_map": {vertex_id: len(sources) for vertex_id, sources in predecessors.items()},
-            "parent_child_map": {group_id: list(group.members) for group_id, group in flat.groups.items()},
-            "groups": [_group(group) for group in flat.groups.values()],
-            "cycle_vertices": sorted(on_cycle),
-            "terminal_vertices": [vertex_id for vertex_id, targets in successors.items() if not targets],
-            "layers": layers,
-            "input_vertices": [vertex_id for vertex_id, vertex in vertices.items() if vertex.is_input],
-            "output_vertices": [vertex_id for vertex_id, vertex in vertices.items() if vertex.is_output],
-            "state_vertices": [vertex_id for vertex_id, vertex in vertices.items() if vertex.kind == "state"],
-            "session_id_vertices": [
-                vertex_id for vertex_id, vertex in vertices.items() if "session_id" in vertex.node.fields
-            ],
-            "sources": dict(vertex.source for vertex in vertices.values() if vertex.source),
-        }
-    )
+    return {
+        "edges": [_edge(typed, on_cycle) for typed in edges],
+        "predecessor_map": predecessors,
+        "successor_map": successors,
+        "in_degree_map": {vertex_id: len(sources) for vertex_id, sources in predecessors.items()},
+        "parent_child_map": {group_id: list(group.members) for group_id, group in flat.groups.items()},
+        "groups": [_group(group) for group in flat.groups.values()],
+        "cycle_vertices": sorted(on_cycle),
+        "terminal_vertices": [vertex_id for vertex_id, targets in successors.items() if not targets],
+        "layers": layers,
+        "input_vertices": [vertex_id for vertex_id, vertex in vertices.items() if vertex.is_input],
+        "output_vertices": [vertex_id for vertex_id, vertex in vertices.items() if vertex.is_output],
+        "state_vertices": [vertex_id for vertex_id, vertex in vertices.items() if vertex.kind == "state"],
+        "session_id_vertices": [key for key, vertex in vertices.items() if "session_id" in vertex.node.fields],
+        "sources": dict(vertex.source for vertex in vertices.values() if vertex.source),
+    }
 
 
 def _arrange(predecessors: Adjacency) -> tuple[list[list[str]], set[str]]:
@@ -109,40 +82,6 @@ def _layers(predecessors: Adjacency, leaders: Mapping[str, str]) -> list[list[st
     for vertex_id in predecessors:
         layers[depths[leaders.get(vertex_id, vertex_id)]].append(vertex_id)
     return layers
-
-
-def _vertex(vertex: VertexDraft, binding: Binding, protected: Mapping[str, set[str]], *, cacheable: bool) -> Json:
-    node = vertex.node
-    return {
-        "id": node.id,
-        "type": vertex.type,
-        "kind": vertex.kind,
-        "display_name": node.display_name,
-        "parent_id": node.parent_id,
-        "top_level_id": node.top_level_id,
-        "frozen": node.frozen,
-        "params": binding.params,
-        "load_from_db_fields": binding.load_from_db_fields,
-        "source_sha256": vertex.source.sha256 if vertex.source else None,
-        "cacheable": cacheable,
-        "unconverted": binding.unconverted,
-        "protected": sorted({*protected.get(vertex.type, ()), *protected.get(node.saved_type, ())}),
-        "node": _runtime_node(vertex),
-    }
-
-
-def _runtime_node(vertex: VertexDraft) -> Json:
-    """The part of a saved node that lfx still reads when it runs the vertex."""
-    node = vertex.node
-    template: Json = {"_type": node.template["_type"]}
-    for name, field in node.fields.items():
-        template[name] = {key: value for key, value in field.items() if key not in _EDITOR_FIELD_KEYS}
-    if "code" in template:
-        template["code"] |= {"type": "code", "value": None}  # The source is stored once, under its hash.
-    component = node.component | {"template": template, "frozen": node.frozen}
-    data: Json = node.saved["data"] | {"type": vertex.type, "node": component}
-    data.pop("value", None)  # Before 1.0, a copy of the panel's values with nothing to mark the secret ones.
-    return data
 
 
 def _group(group: Group) -> Json:

@@ -1,7 +1,7 @@
 """A saved node, checked once for shape so that the steps can trust it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from flow_assembler.flows.canonical import join_lines
 from flow_assembler.flows.reading import at, inner_flow, json_type
@@ -10,6 +10,7 @@ from flow_assembler.model.graph import Json
 from flow_assembler.model.source import Source
 
 TOOL_OUTPUT = "component_as_tool"
+_TEXT = frozenset({str})
 
 
 @dataclass(slots=True)
@@ -23,6 +24,15 @@ class Node:
     parent_id: str | None
     top_level_id: str
     frozen: bool
+
+    @classmethod
+    def of(cls, saved: Json, parent_id: str | None, top_level_id: str, frozen: bool) -> Self:
+        component = saved["data"]["node"]
+        template, outputs = component["template"], dict[str, list[Json]]()
+        for output in component.get("outputs") or ():
+            outputs.setdefault(output["name"], []).append(output)
+        fields = {name: field for name, field in template.items() if type(field) is dict}
+        return cls(saved["id"], saved, component, template, fields, outputs, parent_id, top_level_id, frozen)
 
     @property
     def saved_type(self) -> str:
@@ -98,25 +108,13 @@ def read_node(saved: Any, position: int, parent: Node | None, report: Report) ->
             vertex_id=known_id,
         )
         return None
-    component = saved["data"]["node"]
-    outputs: dict[str, list[Json]] = {}
-    for output in component.get("outputs") or ():
-        outputs.setdefault(output["name"], []).append(output)
-    return Node(
-        id=saved["id"],
-        saved=saved,
-        component=component,
-        template=component["template"],
-        fields={name: field for name, field in component["template"].items() if type(field) is dict},
-        outputs=outputs,
-        parent_id=parent.id if parent else None,
-        top_level_id=parent.top_level_id if parent else saved["id"],
-        frozen=parent.frozen if parent else bool(component.get("frozen")),
-    )
+    if parent:
+        return Node.of(saved, parent.id, parent.top_level_id, parent.frozen)
+    return Node.of(saved, None, saved["id"], bool(saved["data"]["node"].get("frozen")))
 
 
 def is_names(value: Any) -> bool:
-    return type(value) is list and all(type(name) is str for name in value)
+    return type(value) is list and _TEXT.issuperset(map(type, value))
 
 
 def _fault(saved: Any) -> str | None:

@@ -1,8 +1,8 @@
-"""Step 5: binds each parameter to its value from the panel, or to the link that overrides it."""
+"""Step 6: binds each parameter to its value from the panel, or to the link that overrides it."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -12,15 +12,12 @@ from flow_assembler.model.diagnostics import REBUILD, Report, listing, quote, su
 from flow_assembler.model.graph import Json
 from flow_assembler.model.overrides import is_file_field
 from flow_assembler.model.release import Release
-from flow_assembler.pipeline.edges import Edges
 from flow_assembler.pipeline.nodes import is_names
+from flow_assembler.pipeline.units import Unit
 from flow_assembler.pipeline.values import ABSENT, CONVERTERS, UnconvertibleError, convert, is_json
-from flow_assembler.pipeline.vertices import VertexDraft
 
 _PARENT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\])")
 _STORAGE_KEY = re.compile(r"[^/\\]*|[^/\\]+/(?!.*\.\.)[^/\\\0]+", re.DOTALL)
-# Reading a Python literal takes hundreds of times its size. What a flow has beyond this is left to the child.
-_MOST_LITERAL_CHARACTERS = 1_000_000
 _JOIN = (
     "Keep one edge. To join two branches, give each a Chat Output of its own, "
     "or lead them into two fields of one component, such as two variables of a Prompt Template."
@@ -28,47 +25,30 @@ _JOIN = (
 
 
 @dataclass(slots=True)
-class _Allowance:
-    characters: int = _MOST_LITERAL_CHARACTERS
-
-    def covers(self, literal: object) -> bool:
-        self.characters -= len(literal) if isinstance(literal, str) else 0
-        return self.characters >= 0 or not isinstance(literal, str)
-
-
-@dataclass(slots=True)
 class Binding:
     params: dict[str, Json] = field(default_factory=dict)  # Each in the JSON form of a `Param`.
     load_from_db_fields: list[str] = field(default_factory=list)
     unconverted: list[str] = field(default_factory=list)
+    report: Report = field(default_factory=Report)
 
 
-def bind_params(
-    vertices: Mapping[str, VertexDraft], edges: Edges, release: Release, report: Report
-) -> dict[str, Binding]:
-    types = [name for name in CONVERTERS if name not in release.unknown_field_types]
-    literals, bindings = _Allowance(), {}
-    for vertex_id, vertex in vertices.items():
-        binder = _Binder(vertex, edges.incoming.get(vertex_id, {}), types, literals, report)
-        bindings[vertex_id] = binder.bind(vertex_id not in edges.unsure)
-    return bindings
+def bind_params(unit: Unit, release: Release) -> Binding:
+    return _Binder(unit, _field_types(release.unknown_field_types)).bind()
+
+
+@cache
+def _field_types(unknown: frozenset[str]) -> list[str]:
+    return [name for name in CONVERTERS if name not in unknown]
 
 
 class _Binder:
-    def __init__(
-        self,
-        vertex: VertexDraft,
-        incoming: Mapping[str, list[str]],
-        types: list[str],
-        literals: _Allowance,
-        report: Report,
-    ) -> None:
-        self._literals = literals
-        self._node, self._incoming, self._types, self._report = vertex.node, incoming, types, report
+    def __init__(self, unit: Unit, types: list[str]) -> None:
+        vertex, self._context = unit
+        self._node, self._incoming, self._types = vertex.node, self._context.incoming, types
         self._predates_code = vertex.kind == "base" and "code" not in vertex.node.fields
         self._binding = Binding()
 
-    def bind(self, links_are_known: bool) -> Binding:
+    def bind(self) -> Binding:
         for name, saved in self._node.fields.items():
             shown = saved.get("show")
             try:
@@ -80,7 +60,7 @@ class _Binder:
             except UnconvertibleError as error:
                 self._add("invalid-field-value", name, str(error), "Enter the value again in Langflow.")
                 continue
-            if shown and saved.get("required") and links_are_known and self._is_unfilled(name, saved):
+            if shown and saved.get("required") and not self._context.is_unsure and self._is_unfilled(name, saved):
                 hint = "Fill it in or connect it, unless each run supplies it."
                 self._add("required-input-missing", name, "is required, but has no value and no link", hint)
         for name, sources in self._incoming.items():
@@ -117,7 +97,7 @@ class _Binder:
 
     def _bind_direct(self, name: str, saved: Json, field_type: str) -> None:
         value = saved.get("value")
-        is_put_off = field_type == "code" and value and not self._literals.covers(value)
+        is_put_off = name in self._context.put_off
         converted = value if is_put_off else convert(field_type, value)
         # The conversion of text and of rows always gives JSON; for the rest it has to be seen.
         if is_put_off or (
@@ -170,7 +150,7 @@ class _Binder:
 
     def _add(self, code: str, name: str, fault: str, hint: str) -> None:
         message = f"Field {self._node.field_label(name)} of {self._node.label} {fault}."
-        self._report.add(code, message, hint, vertex_id=self._node.id, field=name)
+        self._binding.report.add(code, message, hint, vertex_id=self._node.id, field=name)
 
 
 def _check_code(code: Any) -> None:

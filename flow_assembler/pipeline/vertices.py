@@ -44,10 +44,10 @@ def field_types(field: Json) -> list[str]:
 
 
 def classify(nodes: Mapping[str, Node], programs: Mapping[str, Program]) -> dict[str, VertexDraft]:
-    return {node_id: _draft(node, programs[node_id]) for node_id, node in nodes.items()}
+    return {node_id: draft_of(node, programs[node_id]) for node_id, node in nodes.items()}
 
 
-def _draft(node: Node, program: Program) -> VertexDraft:
+def draft_of(node: Node, program: Program) -> VertexDraft:
     names = (node.base_name, program.type)
     takes_input, gives_output = not _INPUTS.isdisjoint(names), not _OUTPUTS.isdisjoint(names)
     kind: Kind

@@ -47,11 +47,11 @@ while something holds it: the workers time it, by the `due` sets. The files name
     T:latest:<flow id>            string  kept            the rank of the newest ended job, then its event
     T:assembled:<flow id>         string  kept            the same for the fallback of a run by id
     T:drafts:<flow id>            list    kept            the entries of its last revisions before the latest
-    T:instances:<flow id>         string  TTL             the constructed vertices of its latest assembly
+    T:instances:<flow id>         string  TTL             the records of its latest assembly, as `<env>:<digest>`
     T:fetched:<flow id>           string  TTL             the revision and hash that `warm` last saw on a server
     T:fix:<digest>                hash    TTL             a flow that the plugin wants fixed, and then its fix
     T:entry:<env>:<hash>          hash    kept, or TTL    a whole outcome, and who holds it (entries.lua)
-    T:instance:<env>:<digest>     string  TTL             what constructing one vertex showed
+    T:instance:<env>:<digest>     string  TTL             one vertex's record, with its values
 """
 
 from typing import Literal, get_args
@@ -156,5 +156,5 @@ class TenantKeys:
     def entry(self, environment: str, flow_hash: str) -> str:
         return f"{self.root}:entry:{environment}:{flow_hash}"
 
-    def construction(self, environment: str, digest: str) -> str:
+    def record(self, environment: str, digest: str) -> str:
         return f"{self.root}:instance:{environment}:{digest}"

@@ -13,7 +13,7 @@ import orjson
 
 from flow_assembler.model.errors import RedisRefusedError, RedisUnavailableError
 from flow_assembler.settings import Settings
-from flow_assembler.store.cache import entries, frames
+from flow_assembler.store.cache import entries
 from flow_assembler.store.keys import STREAMS, stream_key, tenants_root
 from flow_assembler.store.redis import faults
 from flow_assembler.store.redis.operations import Deadline, Operation, ask, compute
@@ -68,12 +68,10 @@ def _new_value(settings: Settings, key: str, may_pass: dict[str, bool]) -> Opera
     """Empty if the key needs none, or is damaged. Notes the entry's name in `may_pass` if it is such a rejection."""
     root = tenants_root(settings.prefix)
     tenant, kind, name = [*key.removeprefix(root).split(":", 2), "", ""][:3]
-    if kind not in ("entry", "instance"):
+    if kind != "entry":
         return b""
     try:
         header, value = _unseal((yield from ask(("MGET", key)))[0] or b"")
-        if "findings" in value:  # What the first release called a construction's diagnostics.
-            value["diagnostics"] = value.pop("findings")
         if header.get("may_pass"):
             may_pass[f"{tenant}:{name}"] = True
         if digests := header.get("sources"):
@@ -83,7 +81,7 @@ def _new_value(settings: Settings, key: str, may_pass: dict[str, bool]) -> Opera
             }
     except (ValueError, KeyError, TypeError, zlib.error):
         return b""
-    return (yield from compute(partial(entries.pack_fields if kind == "entry" else frames.pack, value)))
+    return (yield from compute(partial(entries.pack_fields, value)))
 
 
 def _unseal(data: bytes) -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from flow_assembler import Settings
-from flow_assembler.assembly import assemble_with, vertices_with_code
+from flow_assembler.assembly import assemble_with
 from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.isolation.dry_runner import DryRunner
 from flow_assembler.isolation.fork_server import ForkServer
@@ -24,8 +24,8 @@ class Slot:
         self.dry_runner = DryRunner(fork_server.address, settings, self.isolator.preloads)
 
     def assemble(self, saved, tenant="tenant", *, dry_run=False):
-        def construct(graph):
-            return self.isolator.construct(graph, vertices_with_code(graph), tenant, JobClock(self.settings))
+        def construct(trial):
+            return self.isolator.construct(trial, tenant, JobClock(self.settings))
 
         return assemble_with(saved, self.settings, construct, self.dry_runner if dry_run else None)
 

@@ -11,7 +11,7 @@ import redis
 
 from flow_assembler import Client, RedisRefusedError, RedisUnavailableError, Settings, flow_hash
 from flow_assembler.store import migration
-from flow_assembler.store.cache import constructions
+from flow_assembler.store.cache import records
 from flow_assembler.store.events import dead_letters
 from flow_assembler.store.keys import TenantKeys, split_ref
 from flow_assembler.store.redis import address
@@ -25,8 +25,6 @@ from worker.local.private_redis import private_redis
 
 TEAM = "team"
 CENTURY = 100 * 365 * 24 * 3600
-# A construction is private, so its fields may get new names, as long as the stored ones are read into them.
-RENAMED = {"findings": "diagnostics"}
 
 
 @pytest.fixture
@@ -85,19 +83,18 @@ def test_the_inventory_lists_every_flow_with_what_its_graph_uses(client, reading
         assert (found.uses and found.uses.components) == (event["uses"]["components"] if "uses" in event else types)
 
 
-def test_constructed_vertices_are_read_whole(client, readings):
-    instances = {
-        key: {RENAMED.get(name, name): value for name, value in recorded.items()}
-        for key, recorded in readings["instances"].items()
-    }
-    assert {bool(recorded["diagnostics"]) for recorded in instances.values()} == {True, False}
+def test_what_its_workers_kept_for_their_own_reuse_is_left_alone_and_is_a_miss(client, readings):
+    """An environment digests our code, so no later worker asks for it."""
+    server = redis.Redis(unix_socket_path=str(address.private_socket(client.settings)))
+    stored = {key: server.get(key) for key in readings["instances"]}
+    assert all(stored.values())
     with closing(Connection(client.settings)) as connection:
         connection.run(migration.advance(client.settings))
-        for key, recorded in instances.items():
+        for key, value in stored.items():
             tenant, rest = split_ref(key.removeprefix(f"{PREFIX}:tenant:"))
             _, environment, digest = rest.split(":")
-            found = connection.run(constructions.read_records(TenantKeys(PREFIX, tenant), environment, {"id": digest}))
-            assert_whole(recorded, found.get("id"))
+            assert connection.run(records.read_records(TenantKeys(PREFIX, tenant), environment, {"id": digest})) == {}
+            assert server.get(key) == value
 
 
 def test_a_new_group_reads_every_event_whole(client, readings):

@@ -220,9 +220,7 @@ def test_a_module_that_only_langflows_own_order_of_imports_loads_is_loaded(share
     saved = chain(1, code=f"from langflow.api.v2.mcp import get_server\n{CODE}")
     settings = Settings(component_timeout_seconds=300, job_timeout_seconds=300)  # The routes are slow to import.
     with closing(Isolator(shared_fork_server.address, settings)) as isolator:
-        outcome = assemble_with(
-            saved, settings, lambda graph: isolator.construct(graph, ["Step-0"], "tenant", JobClock(settings))
-        )
+        outcome = assemble_with(saved, settings, lambda trial: isolator.construct(trial, "tenant", JobClock(settings)))
     assert (outcome.status, outcome.diagnostics) == ("assembled", [])
 
 

@@ -52,8 +52,10 @@ class Flows:
             update=verdict | {"diagnostics": [*errors, diagnose("component-legacy", secrets.token_urlsafe(size))]}
         )
         outcome = outcome.model_copy(update={"graph": None}) if errors else outcome
-        values = {job.keys.construction("e", digest): b"{}" for digest in instances}
-        to_cache = work.ToCache(b"" if hit else entries.pack_outcome(outcome), values, instances)
+        values = {f"e:{digest}": b"{}" for digest in instances}
+        to_cache = work.ToCache(
+            b"" if hit else entries.pack_outcome(outcome, outcome.graph and vars(outcome.graph)), values, instances
+        )
         facts = {name: getattr(job, name) for name in ("flow_id", "revision", "tenant", "reason", "has_request")}
         event = Event(job_id=job.id, environment="e", cached=hit, diagnostics=errors, timings={}, **verdict, **facts)
         self.ending = self.run(work.finish(self.settings, job, event, to_cache))

@@ -7,16 +7,21 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from flow_assembler import assemble
-from flow_assembler.assembly import vertices_with_code
-from flow_assembler.pipeline.parts import cut
-from flow_assembler.runtime.construction.trial import TrialGraph, construct
+from flow_assembler import Settings, assemble
+from flow_assembler.assembly import constructing_here
+from flow_assembler.catalog.components import load_policy
+from flow_assembler.flows.canonical import canonicalize
+from flow_assembler.model.timings import Stopwatch
+from flow_assembler.pipeline import build_structure
+from flow_assembler.recording import make_records
+from flow_assembler.runtime.releases import installed_release
 from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import CODE, chain, codes, edge, flow, node, running, template_of
 from tests.support.installed import starter_flows
 from tests.tasks.test_reuse import TELLING, edited, edits
 
+SETTINGS = Settings()
 SMALL_PARTS = {"part_vertices": 2}
 
 
@@ -191,22 +196,24 @@ def test_a_job_whose_offer_is_evicted_goes_on_alone(two_slots, server, gate):
     assert (event.status, event.instantiated, codes(event)) == ("assembled", 12, [])
 
 
-def constructions_of(graph):
-    return list(construct(TrialGraph().load(graph.to_json()), vertices_with_code(graph)))
+def units_of(saved):
+    flow = canonicalize(saved, SETTINGS)
+    return build_structure(flow, load_policy(SETTINGS), installed_release(), Stopwatch()).units
+
+
+def records_of(part):
+    return make_records(part, SETTINGS, constructing_here(SETTINGS), Stopwatch())
 
 
 @pytest.mark.long
-def test_each_vertex_of_the_starter_flows_shows_the_same_in_a_part_of_its_own():
-    graphs = [graph for saved in starter_flows().values() if (graph := assemble(saved, instantiate=False).graph)]
-    assert len(graphs) > 20
-    for graph in graphs:
-        parts = cut(graph, vertices_with_code(graph), 1)
-        assert [each for part in parts for each in constructions_of(part)] == constructions_of(graph)
+def test_each_vertex_of_the_starter_flows_has_the_same_record_in_a_part_of_its_own():
+    assert len(starter_flows()) > 20
+    for units in map(units_of, starter_flows().values()):
+        alone = [each for part in units.cut(list(units.digests), 1) for each in records_of(part).items()]
+        assert alone == list(records_of(units.whole()).items())
 
 
 def test_a_hub_does_not_carry_its_values_into_every_part():
     ids = [f"Step-{number}" for number in range(8)]
-    saved = flow([node("Hub-0", "x" * 50_000), *map(node, ids)], [edge("Hub-0", each) for each in ids])
-    graph = assemble(saved, instantiate=False).graph
-    sizes = [len(part.to_json()) for part in cut(graph, ["Hub-0", *ids], 3)]
-    assert [size > 50_000 for size in sizes] == [True, False, False]
+    units = units_of(flow([node("Hub-0", "x" * 50_000), *map(node, ids)], [edge("Hub-0", each) for each in ids]))
+    assert [len(part.data) > 50_000 for part in units.cut(["Hub-0", *ids], 3)] == [True, False, False]

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-import orjson
-
 from flow_assembler.flows.canonical import canonicalize, join_lines
 from flow_assembler.model.diagnostics import Report, quote
 from flow_assembler.model.errors import FlowError
@@ -18,7 +16,7 @@ _SETTING = ("value", "file_path", "load_from_db")
 
 def changes_since(working: Graph, canvas: str, settings: Settings) -> list[str]:
     with suppress(FlowError):
-        flat = expand_groups(orjson.loads(canonicalize(canvas, settings).data), Report())
+        flat = expand_groups(canonicalize(canvas, settings).parsed(), Report())
         before = {vertex.id: vertex for vertex in working.vertices}
         return [*_of_components(before, flat, working.sources), *_of_edges(working, before, flat)]
     return []

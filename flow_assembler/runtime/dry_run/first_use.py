@@ -9,8 +9,7 @@ from flow_assembler.flows.canonical import canonicalize
 from flow_assembler.model.base import clone
 from flow_assembler.model.graph import Json
 from flow_assembler.model.stand_ins import SAMPLE, with_stand_ins
-from flow_assembler.model.timings import Stopwatch
-from flow_assembler.pipeline import build_structure
+from flow_assembler.pipeline import graph_of
 from flow_assembler.runtime.dry_run.contacts import Contacts
 from flow_assembler.runtime.dry_run.director import Director
 from flow_assembler.runtime.releases import installed_release
@@ -29,10 +28,11 @@ def run_sample() -> None:
         for at, each in enumerate(map(catalog.entry_of, _TYPES))
         if each
     ]
-    flow = canonicalize({"nodes": nodes, "edges": []}, settings)
-    if graph := build_structure(flow, load_policy(settings), installed_release(), Stopwatch()).graph:
-        with tempfile.TemporaryDirectory() as folder:
-            Director(Path(folder), Contacts(), catalog.is_shipped).run(with_stand_ins(graph).to_json(), settings)
+    graph = graph_of(
+        canonicalize({"nodes": nodes, "edges": []}, settings), load_policy(settings), installed_release(), {}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Director(Path(folder), Contacts(), catalog.is_shipped).run(with_stand_ins(graph).to_json(), settings)
 
 
 def _node(node_id: str, component_type: str, installed: Json) -> Json:

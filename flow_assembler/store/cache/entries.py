@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import orjson
+
 from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import Settings
@@ -14,9 +16,9 @@ _READ = Script("read_entry")
 _OF_ONE_CALL = ("name", "cached")
 
 
-def pack_outcome(outcome: Outcome) -> bytes:
+def pack_outcome(outcome: Outcome, graph: Json | None) -> bytes:
     fields = {name: value for name, value in vars(outcome).items() if name not in _OF_ONE_CALL}
-    return pack_fields(fields | {"graph": outcome.graph and vars(outcome.graph)})
+    return pack_fields(fields | {"graph": graph})
 
 
 def pack_fields(outcome: Json) -> bytes:
@@ -68,7 +70,8 @@ def environments_with(settings: Settings, tenant: Tenant, flow_hash: str) -> Ope
 
 def _outcome(flow_hash: str, frame: bytes) -> Outcome | None:
     try:
-        fields, rest = frames.unpack_with_rest(frame)
+        line, rest = frames.split(frame)
+        fields = orjson.loads(line)
         sources = fields["graph"]["sources"] if fields.get("graph") else {}
         for sha256, size in sources.items():
             sources[sha256], rest = str(rest[:size], "utf-8"), rest[size:]

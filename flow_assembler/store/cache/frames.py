@@ -1,5 +1,6 @@
 """How the cache stores a value: a line of JSON and any other bytes, in one Zstandard frame with a checksum."""
 
+import threading
 from typing import Any
 
 import orjson
@@ -10,19 +11,30 @@ from flow_assembler.model.base import to_json
 _LEVEL = 3
 
 
+class _Contexts(threading.local):
+    """To make one takes as long as a small frame does."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(_LEVEL, write_checksum=True).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_zstandard = _Contexts()
+
+
 def pack(value: object, rest: bytes = b"") -> bytes:
-    return zstandard.ZstdCompressor(_LEVEL, write_checksum=True).compress(b"\n".join([to_json(value), rest]))
+    return _zstandard.compress(b"\n".join([to_json(value), rest]))
 
 
 def unpack(frame: bytes) -> Any:
-    return unpack_with_rest(frame)[0]
+    return orjson.loads(split(frame)[0])
 
 
-def unpack_with_rest(frame: bytes) -> tuple[Any, memoryview]:
-    """Raises `ValueError` if it is damaged."""
+def split(frame: bytes) -> tuple[memoryview, memoryview]:
+    """The line and the rest. Raises `ValueError` if it is damaged."""
     try:
-        data = zstandard.decompress(frame)
+        data = _zstandard.decompress(frame)
     except (zstandard.ZstdError, MemoryError):  # The latter for a size that is damaged.
         raise ValueError from None
     view, end = memoryview(data), data.index(b"\n")
-    return orjson.loads(view[:end]), view[end + 1 :]
+    return view[:end], view[end + 1 :]

@@ -4,11 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import orjson
-import zstandard
 
-from flow_assembler.model.base import Model, to_json
-from flow_assembler.model.graph import Graph
+from flow_assembler.model.records import Part
 from flow_assembler.settings import Settings
+from flow_assembler.store.cache import frames
 from flow_assembler.store.keys import TenantKeys, invitations_key, split_ref, workers_key
 from flow_assembler.store.redis.operations import Command, Operation, ask, send
 from flow_assembler.store.redis.scripts import Script
@@ -30,11 +29,6 @@ class Offer(NamedTuple):
         return split_ref(self.ref)[0]
 
 
-class Part(Model):
-    graph: Graph
-    digests: dict[str, str]  # Of the vertices to construct.
-
-
 def count_slots(settings: Settings, environment: str) -> Operation[int]:
     """Those of the live workers that hear this environment's invitations."""
     beats = yield from ask(("HVALS", workers_key(settings.prefix)))
@@ -44,13 +38,9 @@ def count_slots(settings: Settings, environment: str) -> Operation[int]:
     )
 
 
-def open_offer(
-    settings: Settings, offer: Offer, parts: Sequence[Graph], digests: Mapping[str, str], invitations: int
-) -> Operation[None]:
-    key, packer, packed = TenantKeys(settings.prefix, offer.tenant).parts(offer.token), zstandard.ZstdCompressor(1), []
-    for part in parts:
-        own = {each.id: digests[each.id] for each in part.vertices if each.source_sha256}
-        packed.append(packer.compress(to_json({"graph": part, "digests": own})))
+def open_offer(settings: Settings, offer: Offer, parts: Sequence[Part], invitations: int) -> Operation[None]:
+    key = TenantKeys(settings.prefix, offer.tenant).parts(offer.token)
+    packed = [frames.pack([part.digests, part.sources], part.data) for part in parts]
     # The parts stay out of the script, since Lua would copy them. So a full Redis refuses them, too.
     store: list[Command] = [("DEL", key), ("RPUSH", key, *packed), ("EXPIRE", key, _UNOPENED_SECONDS)]
     yield from send(("MULTI",), *store, _call(_OFFER, settings, offer, step="open", invitations=invitations), ("EXEC",))
@@ -79,7 +69,11 @@ def take_back(
     values = [each for pair in (done or {}).items() for each in pair]
     options = {"number": number, "yields_to": list(yields_to), "has_done": done is not None}
     packed = yield from ask(_call(_HELP, settings, offer, *values, **options))
-    return Part.from_json(zstandard.decompress(packed)) if packed else None
+    if not packed:
+        return None
+    line, data = frames.split(packed)
+    digests, sources = orjson.loads(line)
+    return Part(digests, sources, bytes(data))
 
 
 def standing(

@@ -67,8 +67,8 @@ class ToCache:
     """What goes into the cache in the step that ends a job."""
 
     entry: bytes = b""  # It replaces the one that is there, even if the job was a hit.
-    constructions: Mapping[str, bytes] = field(default_factory=dict)  # The new ones, by their keys.
-    digests: Collection[str] = ()  # Of all the flow's constructions, the reused ones too.
+    records: Mapping[str, bytes] = field(default_factory=dict)  # The new ones, by their names.
+    digests: Collection[str] = ()  # Of all the flow's records, the reused ones too.
     gives_way: bool = False  # To an entry that a job with a dry run has stored meanwhile.
 
 
@@ -170,13 +170,13 @@ def _finishing(settings: Settings, job: Job, event: Event, to_cache: ToCache, en
     elif event.flow_hash and event.status != "superseded":
         options["entry"] = f"{event.environment}:{event.flow_hash}"
     if event.flow_id and to_cache.digests:
-        options["constructions"] = " ".join(f"{event.environment}:{digest}" for digest in to_cache.digests)
+        options["records"] = " ".join(f"{event.environment}:{digest}" for digest in to_cache.digests)
     return _FINISH(
         settings,
         *events,
         b64encode(b"[[%b],{},{}]" % whole) if job.notifies else b"",
         entry,
-        *(part for pair in to_cache.constructions.items() for part in pair),
+        *(part for pair in to_cache.records.items() for part in pair),
         ref=job.ref,
         token=job.token,
         stream=_STREAM_OF.get(event.status),

@@ -1,6 +1,6 @@
--- Removes a flow: a batch of its jobs, and after the last batch its pointers, graphs, drafts and constructed vertices.
+-- Removes a flow: a batch of its jobs, and after the last batch its pointers, graphs, drafts and records.
 -- An entry stays if another flow has it too, or until the run that names it is acknowledged.
--- includes: ending, failures, flows
+-- includes: ending, failures, flows, records
 -- opt: flow, cursor
 -- Returns {the next cursor, how many pointers and jobs there were}.
 
@@ -29,5 +29,5 @@ if cursor ~= '0' then return {cursor, removed} end
 local names = redis.call('LRANGE', tenant_key(flow, 'drafts'), 0, -1)
 for name in pairs(entries_of(flow, read_pointers(flow))) do table.insert(names, name) end
 for _, name in ipairs(names) do redis.pcall('HDEL', tenant_key(name, 'entry'), 'loose') end
-replace_constructions(flow, '', true)
+replace_records(flow, '', true)
 return {cursor, removed + forget_flow(flow)}

@@ -1,11 +1,11 @@
 -- Ends a job: event, cache entry, outcome, pointer and notification at once. Only the first call finds the
 -- record, so a job that ran twice publishes once.
--- includes: ending, failures, flows, letters, ranking
+-- includes: ending, failures, flows, letters, ranking, records
 -- opt: ref, token, stream?, entry? (`<environment>:<hash>`, if the event names one), is_hit?, may_pass?, gives_way?,
---      constructions? (all that the flow uses, see flows.lua), failure? (the outcome, if it is that), code?
+--      records? (all that the flow uses, see records.lua), failure? (the outcome, if it is that), code?
 -- ARGV: 2 the event as the streams get it, 3 the whole event, if that differs, 4 its diagnostics, likewise,
 --       5 the Celery body for `notify`, in base64, 6 a new outcome for the entry, unless it is under `incoming`,
---       then the keys and values of new constructions
+--       then the names and values of new records
 -- Returns {'ended', 'not-notified', 'gone' or 'again', whether the caller should run tidy.lua}.
 local ref, event, diagnostics, notification, outcome = opt.ref, ARGV[2], ARGV[4], ARGV[5], ARGV[6]
 local whole, encoding = ARGV[3] ~= '' and ARGV[3] or event, 'base64'
@@ -57,7 +57,7 @@ local function move_pointers(flow, before, own)
   local pointers = with_pointer(before, own)
   keep_flow(flow, before, pointers)
   if entry and not entries_of(flow, pointers)[entry] then add_draft(flow, entry) end
-  if opt.constructions then replace_constructions(flow, opt.constructions, pointers.latest == own) end
+  if opt.records then replace_records(flow, opt.records, pointers.latest == own) end
 end
 
 local function finish()
@@ -89,7 +89,7 @@ local function finish()
   if entry and not job.flow_id then mark_loose(entry) end
   await_readers(ref, job, opt.stream, id, entry)
   if not job.dropped then
-    for i = 7, #ARGV, 2 do redis.call('SET', ARGV[i], ARGV[i + 1], 'EX', setting('cache_ttl_seconds')) end
+    store_records(ref, 7)
     if flow then move_pointers(flow, before, own) end
     if opt.failure then keep_failure(ref, job, opt.code or '') end
   elseif entry and job.urgent then

@@ -1,7 +1,7 @@
 -- A helper stores the records of a part, and takes the next.
--- includes: offers
+-- includes: offers, records
 -- opt: those of offers.lua, number (of its invitation), yields_to (queues), only_ask?, has_done?
--- ARGV: from 2, the records' keys and values
+-- ARGV: from 2, the records' names and values
 -- Returns a part or nothing. With only_ask, it changes nothing and returns 'closed', 'needed' or 'free'.
 local function is_needed()
   for _, name in ipairs(opt.yields_to) do
@@ -17,9 +17,9 @@ end
 if opt.only_ask then return is_needed() and 'needed' or 'free' end
 
 if opt.has_done then
-  if redis.call('HEXISTS', tenant_key(opt.ref, 'job'), 'dropped') == 0 then
-    for i = 2, #ARGV, 2 do redis.call('SET', ARGV[i], ARGV[i + 1], 'EX', setting('cache_ttl_seconds')) end
-  end
+  local job = read_job(opt.ref)
+  local names = not job.dropped and store_records(opt.ref, 2)
+  if names and job.flow then list_records(tenant_of(opt.ref) .. ':' .. job.flow, names) end
   redis.call('RPUSH', REPLIES, '')
   renew()
   -- Its worker chooses what the slot does next. If that is to help again, it gets a part whatever waits.

@@ -17,7 +17,6 @@ local phases = {}
 
 -- An entry keeps its TTL, or its lack of one, until its holders are known.
 function phases.values(kind, name, key, value)
-  if kind == 'instance' and value ~= '' then redis.call('SET', key, value, 'KEEPTTL') end
   if kind ~= 'entry' or redis.call('TYPE', key).ok ~= 'string' then return end
   local record, ends_at = old_record('entry', name), redis.call('PEXPIRETIME', key)
   redis.call('UNLINK', key)

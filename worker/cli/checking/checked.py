@@ -1,6 +1,6 @@
 """One flow's verdict for `check`, made or remembered."""
 
-from flow_assembler.assembly import Children, assemble_with, with_components
+from flow_assembler.assembly import Children, assemble_with
 from flow_assembler.catalog.components import load_catalog, load_policy
 from flow_assembler.fixes import mendable
 from flow_assembler.fixes.moves import FaultyFlow
@@ -8,8 +8,7 @@ from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.diagnostics import Diagnostic
 from flow_assembler.model.graph import Component
 from flow_assembler.model.outcomes import Outcome
-from flow_assembler.model.timings import Stopwatch
-from flow_assembler.pipeline import build_structure
+from flow_assembler.pipeline import graph_of
 from flow_assembler.runtime.releases import installed_release
 from flow_assembler.settings import Settings
 from worker.cli.checking.fields import canvas_of, literal_secrets
@@ -44,8 +43,8 @@ def _with_graph(known: Checked, file: FlowFile, settings: Settings) -> Checked:
     """The pipeline makes it again from the file, which is quick."""
     graph = None
     if known.outcome.status == "assembled" and file.canonical:
-        graph = build_structure(file.canonical, load_policy(settings), installed_release(), Stopwatch()).graph
-    return _with(known, graph=graph and with_components(graph, known.components), name=file.name, cached=True)
+        graph = graph_of(file.canonical, load_policy(settings), installed_release(), known.components)
+    return _with(known, graph=graph, name=file.name, cached=True)
 
 
 def _with(checked: Checked, **changes: object) -> Checked:

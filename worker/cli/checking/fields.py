@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import orjson
-
 from flow_assembler.fixes.canvas import Canvas
 from flow_assembler.flows.files import FlowFile
 from flow_assembler.model.diagnostics import Diagnostic, diagnose
@@ -23,7 +21,7 @@ _HINT = "Keep the key in a global variable, and choose that in the field. If the
 
 
 def canvas_of(file: FlowFile) -> Canvas:
-    return Canvas(orjson.loads(file.canonical.data) if file.canonical else {"nodes": [], "edges": []})
+    return Canvas(file.canonical.parsed() if file.canonical else {"nodes": [], "edges": []})
 
 
 def literal_secrets(canvas: Canvas) -> Iterator[Diagnostic]:

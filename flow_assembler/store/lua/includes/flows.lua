@@ -1,4 +1,4 @@
--- What a flow id keeps: its pointers, the entries that they name, its drafts and its constructed vertices.
+-- What a flow id keeps: its pointers, the entries that they name, and its drafts.
 -- includes: entries, pointers
 local MOST_DRAFTS = 2  -- Enough for an undo, and for a reader that is a save or two behind.
 
@@ -39,20 +39,6 @@ local function keep_flow(flow, before, pointers)
   end
   count_kept('pointers', flow, length)
   redis.call('ZADD', DUE_FLOWS, due_in(setting('pointer_ttl_seconds')), flow)
-end
-
--- `used` names the constructed vertices of one assembly, with spaces between. Those that only the flow's earlier
--- assemblies used are deleted, unless this one is of an old revision. A copy of the flow constructs them again.
-local function replace_constructions(flow, used, is_latest)
-  local key, is_used, outdated = tenant_key(flow, 'instances'), {}, {}
-  local before = read_text(key)
-  for name in string.gmatch(before and used or '', '%S+') do is_used[name] = true end
-  for name in string.gmatch(before or '', '%S+') do
-    if not is_used[name] then table.insert(outdated, name) end
-  end
-  for _, name in ipairs(is_latest and outdated or {}) do redis.call('DEL', tenant_key(flow, 'instance', name)) end
-  if not is_latest then used = used .. ' ' .. table.concat(outdated, ' ') end
-  if used == '' then redis.call('DEL', key) else redis.call('SET', key, used, 'EX', setting('cache_ttl_seconds')) end
 end
 
 -- Returns 1 if the flow had a latest pointer, and else 0.

@@ -1,0 +1,36 @@
+"""Each vertex's record, for a later assembly to reuse. Whatever is damaged is made again."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+
+from flow_assembler.model.records import Record, Verdict
+from flow_assembler.store.cache import frames
+from flow_assembler.store.keys import TenantKeys
+from flow_assembler.store.redis.operations import Operation, ask
+
+
+def read_records(keys: TenantKeys, environment: str, digests: Mapping[str, str]) -> Operation[dict[str, Record]]:
+    """`digests` and the result are by vertex id."""
+    if not digests:
+        return {}
+    stored = yield from ask(("MGET", *(keys.record(environment, digest) for digest in digests.values())))
+    read_verdict = cache(Verdict.from_json)  # Vertices with one source mostly have one.
+    found = ((key, _record(frame, read_verdict)) for key, frame in zip(digests, stored, strict=True) if frame)
+    return {vertex_id: record for vertex_id, record in found if record}
+
+
+def pack_records(environment: str, digests: Mapping[str, str], made: Mapping[str, Record]) -> dict[str, bytes]:
+    """By their names, those that hold for any flow. A fault may pass, so it is met again."""
+    tried = {key: each.verdict.construction for key, each in made.items() if each.verdict.construction}
+    if not digests or any(each.patched_runtime for each in tried.values()):
+        return {}
+    sound = (key for key, each in tried.items() if not (each.is_faulty or each.looked_around))
+    return {f"{environment}:{digests[key]}": frames.pack(*made[key]) for key in sound}
+
+
+def _record(frame: bytes, read_verdict: Callable[[bytes], Verdict]) -> Record | None:
+    try:
+        line, vertex = frames.split(frame)
+        return Record(read_verdict(bytes(line)), bytes(vertex))
+    except ValueError:
+        return None
