@@ -32,6 +32,7 @@ class _Result:
     reused: int = 0
     environment: str | None = None  # If it is not this worker's.
     shared: int = 0
+    flow: CanonicalFlow | None = None  # To free a large one takes a while, which nobody is to wait for.
 
 
 def run_job(slot: Slot, lane: str) -> None:
@@ -117,12 +118,12 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
     records = Records(slot, job, watch)
     outcome, graph = assemble_canonical(flow, settings, records, watch, dry_runner)
     stored = graph.fields if outcome.status == "assembled" else None
-    entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome, stored)
+    entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome, stored, quickly=job.is_urgent)
     gives_way = outcome.lacks_dry_run and slot.dry_runner.is_possible and first_role == "lead"
     to_cache = work.ToCache(entry, records.to_cache(), records.digests.values(), gives_way)
     watch.lap("serialize")
     shared = len(records.shared)
-    return _Result(outcome, to_cache, len(records.constructed) + shared, len(records.reused), shared=shared)
+    return _Result(outcome, to_cache, len(records.constructed) + shared, len(records.reused), shared=shared, flow=flow)
 
 
 def _failed(code: str, message: str, hint: str, flow_hash: str | None = None) -> _Result:

@@ -21,10 +21,10 @@ def _in_slot() -> Iterator[slot.Slot]:
     # Celery shields a job from a SIGTERM to the main process only. A service manager signals the whole group.
     handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
-        yield slot.current()
+        with collector.after_the_job():
+            yield slot.current()
     finally:
         signal.signal(signal.SIGTERM, handler)
-        collector.after_job()
 
 
 def _assemble(task: Task, *_: str) -> None:

@@ -4,6 +4,7 @@ import os
 import selectors
 import signal
 import socket
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -30,6 +31,7 @@ LONGEST_START_SECONDS = 120
 _MOST_OUTPUT = MIB
 _LONGEST_REPLY = 16 * MIB
 _LONGEST_KEPT_REPLY = 8192
+_REPLIES_AT_A_TIME, _QUICKEST_CONSTRUCTION_SECONDS = 10, 0.0003
 _DRY_RUN_SETTINGS = {
     *("allow_custom_components", "block_code_interpreter_components", "restrict_local_file_access"),
     *("components_path", "allow_components_paths_override", "dry_run_seconds"),
@@ -122,7 +124,9 @@ class ChildHandle:
             return
         except (OSError, EOFError):
             raise ChildDiedReadingError(f"its process {self._how_it_ended()} while reading the flow") from None
-        for _ in vertex_ids:
+        for left in range(len(vertex_ids), 0, -1):
+            if left > _REPLIES_AT_A_TIME and not self._lines:  # To wake for each reply would slow the child by a tenth.
+                time.sleep(_REPLIES_AT_A_TIME * _QUICKEST_CONSTRUCTION_SECONDS)
             construction = self._next_construction(clock)
             self.is_spoilt |= construction.has_no_verdict
             yield construction

@@ -17,6 +17,7 @@ _TEXT = frozenset({str})
 class Node:
     id: str
     saved: Json
+    saved_type: str
     component: Json  # `data.node`
     template: Json
     fields: dict[str, Json]  # The template's entries that are objects.
@@ -32,12 +33,10 @@ class Node:
         for output in component.get("outputs") or ():
             outputs.setdefault(output["name"], []).append(output)
         fields = {name: field for name, field in template.items() if type(field) is dict}
-        return cls(saved["id"], saved, component, template, fields, outputs, parent_id, top_level_id, frozen)
-
-    @property
-    def saved_type(self) -> str:
-        saved_type = self.saved["data"].get("type")
-        return saved_type if isinstance(saved_type, str) else ""
+        saved_type = found if isinstance(found := saved["data"].get("type"), str) else ""
+        return cls(
+            saved["id"], saved, saved_type, component, template, fields, outputs, parent_id, top_level_id, frozen
+        )
 
     @property
     def base_name(self) -> str:

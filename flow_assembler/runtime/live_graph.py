@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
+import orjson
 from lfx.graph.edge.base import CycleEdge, Edge
 from lfx.graph.vertex.base import Vertex
 from lfx.graph.vertex.vertex_types import ComponentVertex, CustomComponentVertex, InterfaceVertex, StateVertex
@@ -18,6 +19,7 @@ from flow_assembler.model.source import Source
 from flow_assembler.runtime.loading.classes import build_class
 from flow_assembler.runtime.loading.copying import quick_copies
 from flow_assembler.runtime.releases import graph_class, preferred_class_name
+from flow_assembler.settings import MIB
 
 LfxGraph: Any = graph_class()
 
@@ -196,8 +198,8 @@ def set_sources_aside(graph: Graph) -> tuple[bytes, dict[str, str]]:
 
 def parse(serialized: bytes, sources: Mapping[str, str] | None) -> Json:
     """The nodes and edges, as lfx takes them."""
-    # Not orjson: it reserves 13 times its input, which counts against a child's memory although most is never touched.
-    graph = json.loads(serialized)
+    # orjson reserves 13 times its input, which counts against a child's memory although most is never touched.
+    graph = orjson.loads(serialized) if len(serialized) < MIB else json.loads(serialized)
     nodes = [_node(vertex, graph["sources"] if sources is None else sources) for vertex in graph["vertices"]]
     return {"nodes": nodes, "edges": [_edge(edge) for edge in graph["edges"]]}
 

@@ -16,18 +16,18 @@ _READ = Script("read_entry")
 _OF_ONE_CALL = ("name", "cached")
 
 
-def pack_outcome(outcome: Outcome, graph: Json | None) -> bytes:
+def pack_outcome(outcome: Outcome, graph: Json | None, *, quickly: bool = False) -> bytes:
     fields = {name: value for name, value in vars(outcome).items() if name not in _OF_ONE_CALL}
-    return pack_fields(fields | {"graph": graph})
+    return pack_fields(fields | {"graph": graph}, quickly=quickly)
 
 
-def pack_fields(outcome: Json) -> bytes:
+def pack_fields(outcome: Json, *, quickly: bool = False) -> bytes:
     """Sources are most of a graph, and are read quicker as they are. So they follow the JSON, which has their sizes."""
     if not (graph := outcome.get("graph")):
         return frames.pack(outcome)
     sources = {sha256: text.encode() for sha256, text in graph["sources"].items()}
     sizes = {sha256: len(data) for sha256, data in sources.items()}
-    return frames.pack(outcome | {"graph": graph | {"sources": sizes}}, b"".join(sources.values()))
+    return frames.pack(outcome | {"graph": graph | {"sources": sizes}}, b"".join(sources.values()), quickly=quickly)
 
 
 def read_outcome(

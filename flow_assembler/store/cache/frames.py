@@ -8,22 +8,21 @@ import zstandard
 
 from flow_assembler.model.base import to_json
 
-_LEVEL = 3
-
 
 class _Contexts(threading.local):
     """To make one takes as long as a small frame does."""
 
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(_LEVEL, write_checksum=True).compress
+        self.quick, self.tight = (zstandard.ZstdCompressor(level, write_checksum=True) for level in (1, 3))
         self.decompress = zstandard.ZstdDecompressor().decompress
 
 
 _zstandard = _Contexts()
 
 
-def pack(value: object, rest: bytes = b"") -> bytes:
-    return _zstandard.compress(b"\n".join([to_json(value), rest]))
+def pack(value: object, rest: bytes = b"", *, quickly: bool = False) -> bytes:
+    """`quickly` takes half the time, and an eighth more room."""
+    return (_zstandard.quick if quickly else _zstandard.tight).compress(b"\n".join([to_json(value), rest]))
 
 
 def unpack(frame: bytes) -> Any:
