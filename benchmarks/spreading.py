@@ -38,13 +38,15 @@ def spreading(report):
 
 
 def _model(report, one, two):
-    """Only the children's time is divided. All that sharing adds to the slots and Redis is charged to the job."""
+    """Only the making of records is divided. All that sharing adds to the slots and Redis is charged to the job."""
     parts = ceil(_VERTICES / Settings().part_vertices)
-    serial = one["elapsed"] - one["children"]
+    steps = {name.removeprefix("step "): took for name, took in one.items() if name.startswith("step ")}
+    divided = sum(steps.pop(name) for name in ("params", "instantiate", "inspect", "pack"))
+    serial = one["elapsed"] - divided
     sharing = max(two["slots"] + two["redis"] - one["slots"] - one["redis"], 0)
 
     def elapsed(slots):
-        return serial + sharing + one["children"] / parts * ceil(parts / slots)
+        return serial + sharing + divided / parts * ceil(parts / slots)
 
     eight = one["elapsed"] / elapsed(8)
     report.goal("Model: eight slots", f"{eight:.2f}x", ">= 2.5x", eight >= 2.5)
@@ -52,8 +54,6 @@ def _model(report, one, two):
         took = elapsed(workers * _SLOTS_A_WORKER)
         figures = f"{one['elapsed'] / took:.2f}x ({took:,.0f} ms, {(serial + sharing) / took:.0%} of it on one core)"
         report.figure(f"Model: workers of {_SLOTS_A_WORKER} slots: {workers}", figures)
-    steps = {name.removeprefix("step "): took for name, took in one.items() if name.startswith("step ")}
-    steps["instantiate"] -= one["children"]
     steps["submit and finish"] = serial - sum(steps.values())
     largest = sorted((steps | {"sharing": sharing}).items(), key=lambda step: -step[1])
     report.figure("What then limits it, in ms on one core", ", ".join(f"{name} {took:,.0f}" for name, took in largest))

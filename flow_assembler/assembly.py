@@ -107,7 +107,7 @@ def assemble_canonical(
     inspected.take(of_params)
     _report_drafts(inspected, {key: each.diagnostics for key, each in constructions.items()}, graph)
     inspect_flow(inspected, findings)
-    watch.lap("inspect")
+    watch.lap("findings")
     dry_run = None
     if dry_runner and not has_errors(report) and (log := dry_runner(with_explained_marked(inspected, graph))):
         _report_drafts(inspected, new_faults(inspected, log), graph)

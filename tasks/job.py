@@ -119,9 +119,10 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
     outcome, graph = assemble_canonical(flow, settings, records, watch, dry_runner)
     stored = graph.fields if outcome.status == "assembled" else None
     entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome, stored, quickly=job.is_urgent)
+    watch.lap("serialize")
     gives_way = outcome.lacks_dry_run and slot.dry_runner.is_possible and first_role == "lead"
     to_cache = work.ToCache(entry, records.to_cache(), records.digests.values(), gives_way)
-    watch.lap("serialize")
+    watch.lap("pack")
     shared = len(records.shared)
     return _Result(outcome, to_cache, len(records.constructed) + shared, len(records.reused), shared=shared, flow=flow)
 

@@ -1,6 +1,7 @@
 """Joins a dry run's faults to what the inspections have found, so that each fault is told once."""
 
 from collections import defaultdict
+from itertools import islice
 
 import orjson
 
@@ -40,7 +41,7 @@ def new_faults(flow: InspectedFlow, log: DryRunLog) -> dict[str, list[Diagnostic
     for at, found in enumerate(flow.diagnostics):
         told[found.vertex_id].append(at)
     faults = defaultdict(list)
-    for vertex_id, vertex in flow.vertices.items():
+    for vertex_id, vertex in flow.vertices.items() if log.faults else ():
         for fault in {each.code: each for each in log.faults.get(vertex_id, ()) if each.code in _CODES}.values():
             same = next((at for at in told[vertex_id] if _explains(flow.diagnostics[at], fault, vertex)), None)
             if same is None:
@@ -53,12 +54,12 @@ def new_faults(flow: InspectedFlow, log: DryRunLog) -> dict[str, list[Diagnostic
 def summary(flow: InspectedFlow, log: DryRunLog) -> DryRun:
     """A failure that the dry run put down to its stand-ins is the flow's own if an inspection knows its cause."""
     faulty = {found.vertex_id for found in flow.diagnostics if found.stops_run or found.code in _UNCHOSEN}
-    left = [
+    left = {each: why for each in flow.vertices if (why := log.not_reached.get(each))}
+    named = [
         NotReached(vertex_id=each, why="failed" if each in faulty and why in _UNSURE else why)
-        for each in flow.vertices
-        if (why := log.not_reached.get(each))
+        for each, why in islice(left.items(), MOST_NAMED)
     ]
-    return DryRun(vertices=len(flow.vertices), ran=len(flow.vertices) - len(left), not_reached=left[:MOST_NAMED])
+    return DryRun(vertices=len(flow.vertices), ran=len(flow.vertices) - len(left), not_reached=named)
 
 
 def _explains(found: Diagnostic, fault: DiagnosticDraft, vertex: InspectedVertex) -> bool:

@@ -70,8 +70,8 @@ def environments_with(settings: Settings, tenant: Tenant, flow_hash: str) -> Ope
 
 def _outcome(flow_hash: str, frame: bytes) -> Outcome | None:
     try:
-        line, rest = frames.split(frame)
-        fields = orjson.loads(line)
+        line, texts = frames.split(frame)
+        fields, rest = orjson.loads(line), memoryview(texts)
         sources = fields["graph"]["sources"] if fields.get("graph") else {}
         for sha256, size in sources.items():
             sources[sha256], rest = str(rest[:size], "utf-8"), rest[size:]

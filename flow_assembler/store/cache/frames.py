@@ -29,11 +29,11 @@ def unpack(frame: bytes) -> Any:
     return orjson.loads(split(frame)[0])
 
 
-def split(frame: bytes) -> tuple[memoryview, memoryview]:
+def split(frame: bytes) -> tuple[bytes, bytes]:
     """The line and the rest. Raises `ValueError` if it is damaged."""
     try:
         data = _zstandard.decompress(frame)
     except (zstandard.ZstdError, MemoryError):  # The latter for a size that is damaged.
         raise ValueError from None
-    view, end = memoryview(data), data.index(b"\n")
-    return view[:end], view[end + 1 :]
+    line, _, rest = data.partition(b"\n")
+    return line, rest

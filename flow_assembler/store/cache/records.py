@@ -31,6 +31,6 @@ def pack_records(environment: str, digests: Mapping[str, str], made: Mapping[str
 def _record(frame: bytes, read_verdict: Callable[[bytes], Verdict]) -> Record | None:
     try:
         line, vertex = frames.split(frame)
-        return Record(read_verdict(bytes(line)), bytes(vertex))
+        return Record(read_verdict(line), vertex)
     except ValueError:
         return None

@@ -73,7 +73,7 @@ def take_back(
         return None
     line, data = frames.split(packed)
     digests, sources = orjson.loads(line)
-    return Part(digests, sources, bytes(data))
+    return Part(digests, sources, data)
 
 
 def standing(
