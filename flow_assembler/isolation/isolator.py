@@ -1,9 +1,12 @@
 """Runs constructors in a child process, and decides when that child has to be replaced."""
 
+import hashlib
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+
+from cachetools import LRUCache
 
 from flow_assembler.catalog.components import load_catalog
 from flow_assembler.catalog.kernel import protection_for
@@ -46,6 +49,7 @@ class Isolator:
         self._jobs = 0
         self._owner: str | None = None  # The tenant whose own code the child has run.
         self._tenants: set[str] = set()  # Those whose flows it has seen.
+        self._confirmed: LRUCache[bytes, bool] = LRUCache(1024)
         self.preloads = preloads or Preloads(address, settings)
 
     def construct(self, trial: Trial, tenant: str, clock: JobClock) -> dict[str, Construction]:
@@ -67,17 +71,26 @@ class Isolator:
         constructions = self._ask(request, vertex_ids, clock)
         # What an earlier flow left behind unnoticed must not be blamed on this one. A timeout is never cached, and
         # waiting it out twice would hold the slot for twice as long.
-        if was_used and _is_faulty(constructions) and not _timed_out(constructions):
+        if was_used and self._is_in_doubt(trial, constructions):
             self._replace("confirm")
             stands = not any(each.stops_others for each in constructions.values())
             sound = {key: each for key, each in constructions.items() if stands and not each.is_faulty}
-            constructions = sound | self._ask(request, [key for key in vertex_ids if key not in sound], clock)
+            again = self._ask(request, [key for key in vertex_ids if key not in sound], clock)
+            self._confirmed[_digest(trial, again)] = True
+            constructions = sound | again
         self._tenants.add(tenant)
         if custom:
             self._owner = tenant
         self.preloads.after_constructing(trial, constructions)
         self._settle()
         return constructions
+
+    def _is_in_doubt(self, trial: Trial, constructions: Mapping[str, Construction]) -> bool:
+        """Not if these sources alone have failed just so in a fresh child, as when a broken flow is saved again."""
+        faulty = {key: each for key, each in constructions.items() if each.is_faulty}
+        if any(each.stops_others for each in constructions.values()):
+            return bool(faulty) and not _timed_out(constructions)
+        return bool(faulty) and _digest(trial, faulty) not in self._confirmed
 
     def warm_up(self) -> None:
         with suppress(ChildGoneError):
@@ -127,8 +140,9 @@ class Isolator:
             self._on_restart(cause)
 
 
-def _is_faulty(constructions: Mapping[str, Construction]) -> bool:
-    return any(construction.is_faulty for construction in constructions.values())
+def _digest(trial: Trial, constructions: Mapping[str, Construction]) -> bytes:
+    shown = [[trial.wanted[key].source_sha256, each] for key, each in constructions.items()]
+    return hashlib.sha256(to_json(shown)).digest()
 
 
 def _timed_out(constructions: Mapping[str, Construction]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,6 +27,8 @@ class Preloads:
         self._seen: LRUCache[str, int] = LRUCache(2048)
         self._modules: set[str] = set()
         self._flows = 0
+        # Each wish costs a fork. A command has flow after flow, so it can gather them.
+        self._wish, self._asked_at, self._pause_seconds = Preload([], []), 0.0, 0 if has_tenants else 2
 
     def after_constructing(self, trial: Trial, vertex_ids: Iterable[str]) -> None:
         """A source is compiled when it comes a second time. One that fails has still imported much."""
@@ -41,7 +44,7 @@ class Preloads:
 
     def after_running(self, modules: list[str]) -> None:
         with self._lock:
-            self._ask([], modules)
+            self._ask([], modules, is_urgent=not self._modules.issuperset(modules))
 
     def _preloadable(self, trial: Trial, sha256: str, component_type: str) -> list[Source]:
         """The fork server imports what installed code imports, so that code comes along with another release's."""
@@ -50,10 +53,12 @@ class Preloads:
             return own
         return self._catalog.sources_of(component_type) + ([] if self._only_trusted else own)
 
-    def _ask(self, texts: list[str], modules: list[str]) -> None:
+    def _ask(self, texts: list[str], modules: list[str], *, is_urgent: bool = False) -> None:
         if self._flows > 1:  # A command that checks one flow would gain nothing.
             room = max(0, _MOST_MODULES - len(self._modules))
             modules = [module for module in dict.fromkeys(modules) if module not in self._modules][:room]
             self._modules.update(modules)
-            if texts or modules:
-                ask_to_preload(self._address, Preload(texts, modules))
+            self._wish = Preload(self._wish.texts + texts, self._wish.modules + modules)
+            if any(self._wish) and (is_urgent or time.monotonic() - self._asked_at >= self._pause_seconds):
+                ask_to_preload(self._address, self._wish)
+                self._wish, self._asked_at = Preload([], []), time.monotonic()
