@@ -118,7 +118,7 @@ def _assemble(slot: Slot, job: work.Job, flow: CanonicalFlow, watch: Stopwatch) 
     records = Records(slot, job, watch)
     outcome, graph = assemble_canonical(flow, settings, records, watch, dry_runner)
     stored = graph.fields if outcome.status == "assembled" else None
-    entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome, stored, quickly=job.is_urgent)
+    entry = b"" if outcome.status == "failed" else entries.pack_outcome(outcome, stored)
     watch.lap("serialize")
     gives_way = outcome.lacks_dry_run and slot.dry_runner.is_possible and first_role == "lead"
     to_cache = work.ToCache(entry, records.to_cache(), records.digests.values(), gives_way)

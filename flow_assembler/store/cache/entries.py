@@ -7,7 +7,7 @@ import orjson
 from flow_assembler.model.graph import Json
 from flow_assembler.model.outcomes import Outcome
 from flow_assembler.settings import Settings
-from flow_assembler.store.cache import frames
+from flow_assembler.store.cache import frames, sources
 from flow_assembler.store.keys import Tenant, TenantKeys, segment, tenant_segment
 from flow_assembler.store.redis.operations import Operation, ask, compute, scan
 from flow_assembler.store.redis.scripts import Script
@@ -16,18 +16,18 @@ _READ = Script("read_entry")
 _OF_ONE_CALL = ("name", "cached")
 
 
-def pack_outcome(outcome: Outcome, graph: Json | None, *, quickly: bool = False) -> bytes:
+def pack_outcome(outcome: Outcome, graph: Json | None) -> bytes:
     fields = {name: value for name, value in vars(outcome).items() if name not in _OF_ONE_CALL}
-    return pack_fields(fields | {"graph": graph}, quickly=quickly)
+    return pack_fields(fields | {"graph": graph})
 
 
-def pack_fields(outcome: Json, *, quickly: bool = False) -> bytes:
-    """Sources are most of a graph, and are read quicker as they are. So they follow the JSON, which has their sizes."""
+def pack_fields(outcome: Json) -> bytes:
+    """The sources follow the JSON, which has their sizes."""
     if not (graph := outcome.get("graph")):
         return frames.pack(outcome)
-    sources = {sha256: text.encode() for sha256, text in graph["sources"].items()}
-    sizes = {sha256: len(data) for sha256, data in sources.items()}
-    return frames.pack(outcome | {"graph": graph | {"sources": sizes}}, b"".join(sources.values()), quickly=quickly)
+    packed = {sha256: sources.pack(text) for sha256, text in graph["sources"].items()}
+    sizes = {sha256: len(data) for sha256, data in packed.items()}
+    return frames.pack(outcome | {"graph": graph | {"sources": sizes}}, b"".join(packed.values()))
 
 
 def read_outcome(
@@ -70,11 +70,11 @@ def environments_with(settings: Settings, tenant: Tenant, flow_hash: str) -> Ope
 
 def _outcome(flow_hash: str, frame: bytes) -> Outcome | None:
     try:
-        line, texts = frames.split(frame)
-        fields, rest = orjson.loads(line), memoryview(texts)
-        sources = fields["graph"]["sources"] if fields.get("graph") else {}
-        for sha256, size in sources.items():
-            sources[sha256], rest = str(rest[:size], "utf-8"), rest[size:]
+        line, rest = frames.split(frame)
+        fields, end = orjson.loads(line), 0
+        texts = fields["graph"]["sources"] if fields.get("graph") else {}
+        for sha256, size in texts.items():
+            texts[sha256], end = sources.unpack(rest[end : end + size]), end + size
         outcome = Outcome.model_validate(fields | {"cached": True})
     except (ValueError, TypeError, KeyError, AttributeError):
         return None

@@ -13,16 +13,15 @@ class _Contexts(threading.local):
     """To make one takes as long as a small frame does."""
 
     def __init__(self) -> None:
-        self.quick, self.tight = (zstandard.ZstdCompressor(level, write_checksum=True) for level in (1, 3))
+        self.compress = zstandard.ZstdCompressor(1, write_checksum=True).compress
         self.decompress = zstandard.ZstdDecompressor().decompress
 
 
 _zstandard = _Contexts()
 
 
-def pack(value: object, rest: bytes = b"", *, quickly: bool = False) -> bytes:
-    """`quickly` takes half the time, and an eighth more room."""
-    return (_zstandard.quick if quickly else _zstandard.tight).compress(b"\n".join([to_json(value), rest]))
+def pack(value: object, rest: bytes = b"") -> bytes:
+    return _zstandard.compress(b"\n".join([to_json(value), rest]))
 
 
 def unpack(frame: bytes) -> Any:
@@ -30,10 +29,14 @@ def unpack(frame: bytes) -> Any:
 
 
 def split(frame: bytes) -> tuple[bytes, bytes]:
-    """The line and the rest. Raises `ValueError` if it is damaged."""
+    """The line and the rest."""
+    line, _, rest = content(frame).partition(b"\n")
+    return line, rest
+
+
+def content(frame: bytes) -> bytes:
+    """Raises `ValueError` if it is damaged."""
     try:
-        data = _zstandard.decompress(frame)
+        return _zstandard.decompress(frame)
     except (zstandard.ZstdError, MemoryError):  # The latter for a size that is damaged.
         raise ValueError from None
-    line, _, rest = data.partition(b"\n")
-    return line, rest

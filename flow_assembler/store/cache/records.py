@@ -25,7 +25,7 @@ def pack_records(environment: str, digests: Mapping[str, str], made: Mapping[str
     if not digests or any(each.patched_runtime for each in tried.values()):
         return {}
     sound = (key for key, each in tried.items() if not (each.is_faulty or each.looked_around))
-    return {f"{environment}:{digests[key]}": frames.pack(*made[key], quickly=True) for key in sound}
+    return {f"{environment}:{digests[key]}": frames.pack(*made[key]) for key in sound}
 
 
 def _record(frame: bytes, read_verdict: Callable[[bytes], Verdict]) -> Record | None:

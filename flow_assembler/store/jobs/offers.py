@@ -40,7 +40,7 @@ def count_slots(settings: Settings, environment: str) -> Operation[int]:
 
 def open_offer(settings: Settings, offer: Offer, parts: Sequence[Part], invitations: int) -> Operation[None]:
     key = TenantKeys(settings.prefix, offer.tenant).parts(offer.token)
-    packed = [frames.pack([part.digests, part.sources], part.data, quickly=True) for part in parts]
+    packed = [frames.pack([part.digests, part.sources], part.data) for part in parts]
     # The parts stay out of the script, since Lua would copy them. So a full Redis refuses them, too.
     store: list[Command] = [("DEL", key), ("RPUSH", key, *packed), ("EXPIRE", key, _UNOPENED_SECONDS)]
     yield from send(("MULTI",), *store, _call(_OFFER, settings, offer, step="open", invitations=invitations), ("EXEC",))

@@ -95,7 +95,7 @@ local function finish()
   elseif entry and job.urgent then
     hold(entry, 'drafts', ref)  -- Its caller is about to read it.
   end
-  if entry then settle(entry) end
+  if entry and not settled[entry] then settle(entry) end  -- A new holder has done that.
   close_job(ref, job, event, opt.failure)
   trim(opt.stream, setting('stream_length'), 10)
   return notify(job, opt.token, notification, encoding) and 'ended' or 'not-notified'

@@ -15,7 +15,7 @@ if opt.renew and not stale_at then
   if left == -1 then
     redis.call('ZADD', DUE_GRAPHS, 'XX', due_in(life), name)
   -- A draft that is read well after the next save is a revision that somebody goes on using.
-  elseif loose or left < math.min(life, setting('draft_ttl_seconds')) - SETTLED_SECONDS then
+  elseif (loose and left < life) or left < math.min(life, setting('draft_ttl_seconds')) - SETTLED_SECONDS then
     mark_loose(name)
     redis.call('EXPIRE', key, life)
   end

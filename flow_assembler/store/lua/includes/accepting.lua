@@ -102,7 +102,7 @@ local function accept(ref, job, by_id)
   redis.call('HSET', tenant_key(ref, 'job'), unpack(fields))
   redis.call('HSET', STATE, 'clock', job.submitted)
   redis.call('PERSIST', payload)
-  redis.call('PERSIST', request)
+  if job.has_request then redis.call('PERSIST', request) end
   count_job_bytes(ref, job.bytes)
   list_job(ref, job.flow_id)
   if by_id then hold(known_entry(ref, job), 'runs', ref) end

@@ -24,7 +24,9 @@ local function remove_entry(name)
 end
 
 -- Gives an entry the life that it now calls for. Only one that no run needs is ever due, or gives way.
+local settled = {}
 local function settle(name)
+  settled[name] = true
   if not has_entry(name) then return remove_entry(name) end
   local key = tenant_key(name, 'entry')
   local flows, drafts, runs, loose, stale_at =
