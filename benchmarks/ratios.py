@@ -60,7 +60,7 @@ def starters(report):
     report.speedup("`assemble` in process, all values new", *times["in process"], 9)
     report.speedup("A run request, `submit` to `wait`, all values new", *times["queue"], 6)
     report.speedup("A save, with its dry run", *times["save"], 1)
-    report.speedup("`Client.assemble` on a hit", *times["hit"], 60)
+    report.speedup("`Client.assemble` on a hit", *times["hit"], 66)
     report.speedup("`get` and `restore`", *times["restore"], 8.5)
     ratio, copy_time, _ = times["warm copy"]
     report.figure("  beside it, lfx's copy of a warm graph", f"{ratio:.1f}x ({copy_time:,.1f} ms)")

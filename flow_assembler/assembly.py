@@ -12,8 +12,7 @@ from flow_assembler.inspections import inspect_flow
 from flow_assembler.inspections.dry_run import new_faults, summary, with_explained_marked
 from flow_assembler.inspections.inspected import InspectedFlow
 from flow_assembler.inspections.outdated import is_outdated
-from flow_assembler.inspections.references import references_of
-from flow_assembler.inspections.usage import usage_of
+from flow_assembler.inspections.references import references_of, usage_of
 from flow_assembler.model.construction import Construction, DiagnosticDraft, Trial
 from flow_assembler.model.diagnostics import has_errors, shorten
 from flow_assembler.model.dry_run import DryRunLog

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from flow_assembler.catalog.components import load_catalog, load_policy
 from flow_assembler.inspections import inspect
 from flow_assembler.inspections.inspected import BoundVertex, Setup
-from flow_assembler.inspections.references import needs_of
+from flow_assembler.inspections.needs import needs_of
 from flow_assembler.model.base import to_json
 from flow_assembler.model.construction import Construction, DiagnosticDraft, Trial
 from flow_assembler.model.records import Part, Record, Verdict
@@ -45,11 +45,10 @@ def make_records(
     setup = setup_of(settings)
     bound, edges = bind_part(part, load_policy(settings), setup.release)
     watch.lap("params")
-    constructions: Mapping[str, Construction] = {}
+    constructions: dict[str, Construction] = {}
     if construct:
-        trial = trial_of(bound, edges, only)
-        constructions = {unit.vertex.node.id: NO_CODE for unit, *_ in bound if not unit.vertex.source}
-        constructions = {**constructions, **(construct(trial) if trial.wanted else {})}
+        constructions = {stored["id"]: NO_CODE for *_, stored in bound if not stored["source_sha256"]}
+        constructions |= construct(trial) if (trial := trial_of(bound, edges, only)).wanted else {}
         watch.lap("instantiate")
     records = {}
     for unit, binding, stored in bound:

@@ -146,7 +146,7 @@ class Settings(BaseSettings):
     queues: Annotated[tuple[Literal["run", "save", "warmup", "large"], ...], NoDecode] = Field(
         ("run", "save", "warmup", "large"), min_length=1, description="The queues that a worker serves."
     )
-    reuse_instances: bool = Field(True, description="Skip the constructors of vertices that an edit left unchanged.")
+    reuse_instances: bool = Field(True, description="Reuse the records of vertices that an edit left unchanged.")
     part_vertices: int = _positive(
         40, "Vertices in each part of a large flow that slots share. A flow of fewer than four parts is not cut."
     )

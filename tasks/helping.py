@@ -31,7 +31,7 @@ def help_with(slot: Slot, ref: str, token: str, invitation: int) -> None:
             records = pack_records(slot.environment, part.digests, made)
             part = run(offers.take_back(settings, offer, invitation, settings.queues, records))
     context = {"action": "job_helped", "job_id": ref.partition(":")[2], "tenant": offer.tenant, "parts": parts}
-    logger.debug("Constructed %d parts of another slot's flow.", parts, extra=context)
+    logger.debug("Made the records of %d parts of another slot's flow.", parts, extra=context)
 
 
 class _CalledAwayError(Exception):

@@ -1,5 +1,6 @@
 """The tasks. Their messages only say that there is work; all else is in Redis."""
 
+import gc
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,11 +21,13 @@ from tasks.job import run_job
 def _in_slot() -> Iterator[slot.Slot]:
     # Celery shields a job from a SIGTERM to the main process only. A service manager signals the whole group.
     handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    gc.disable()  # A slot's own work leaves next to no cycles.
     try:
-        with collector.after_the_job():
-            yield slot.current()
+        yield slot.current()
     finally:
         signal.signal(signal.SIGTERM, handler)
+        gc.enable()
+        collector.after_job()
 
 
 def _assemble(task: Task, *_: str) -> None:

@@ -29,17 +29,7 @@ _POLICY = {
     "dry_run_vertices",
 }
 # An install from git keeps its version while its code changes, so the code that gives verdicts counts too.
-_OWN_CODE = (
-    "assembly.py",
-    "recording.py",
-    "catalog",
-    "flows",
-    "inspections",
-    "isolation",
-    "model",
-    "pipeline",
-    "runtime",
-)
+_OWN_CODE = ("assembly", "catalog", "flows", "inspections", "isolation", "model", "pipeline", "recording", "runtime")
 
 
 def environment_id(settings: Settings) -> str:
@@ -59,7 +49,8 @@ def environment_id(settings: Settings) -> str:
 
 
 def _own_digests(package: Path) -> list[str | None]:
-    return [_digest(path) for path in sorted(package.rglob("*.py")) if path.relative_to(package).parts[0] in _OWN_CODE]
+    paths = sorted(package.rglob("*.py"))
+    return [_digest(path) for path in paths if path.relative_to(package).with_suffix("").parts[0] in _OWN_CODE]
 
 
 def _importable_names() -> list[str]:

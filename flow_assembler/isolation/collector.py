@@ -4,8 +4,6 @@ Left to itself it walks a large flow's objects over and over while they are in u
 """
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from flow_assembler.model.base import build_models
 
@@ -23,14 +21,3 @@ def settle() -> None:
 def after_job() -> None:
     """Collects the middle generation, which `settle` leaves to this call."""
     gc.collect(1)
-
-
-@contextmanager
-def after_the_job() -> Iterator[None]:
-    """For a slot, whose own work leaves next to no cycles."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-        after_job()

@@ -45,7 +45,7 @@ def drop_flow(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[in
 
 
 def drop_latest(settings: Settings, flow_id: Name, tenant: Tenant) -> Operation[int]:
-    """The flow's pointers, graphs, drafts, constructed vertices, waiting saves and failed jobs."""
+    """The flow's pointers, graphs, drafts, records, waiting saves and failed jobs."""
     cursor, removed = b"0", 0
     while True:
         cursor, count = yield from ask(_DROP_FLOW(settings, flow=flow_ref(tenant, flow_id), cursor=cursor.decode()))

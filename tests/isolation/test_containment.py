@@ -65,6 +65,20 @@ def test_what_one_flow_leaves_behind_is_not_blamed_on_the_next(slot):
     assert slot.replaced == ["confirm"]
 
 
+def test_a_fault_that_a_fresh_child_has_confirmed_costs_no_other(slot):
+    slot.run("pass")
+    assert [codes(slot.run("1 / 0")) for _ in range(3)] == [["component-error"]] * 3
+    assert slot.replaced == ["confirm"]
+
+
+def test_a_fault_that_needs_its_neighbours_leftover_is_not_taken_for_confirmed(slot):
+    leaves, fails = running(unnoticed("textwrap", "fill", None)), running("import textwrap; textwrap.fill('')")
+    assert codes(slot.assemble(flow([node("Leaves-1", code=leaves), node("Fails-1", code=fails)]))) == [
+        "component-error"
+    ]
+    assert slot.assemble(flow([node("Fails-1", code=fails)])).status == "assembled"
+
+
 def test_a_tenant_never_gets_a_child_that_ran_anothers_code(client):
     ended(client, with_culprit(unnoticed("sys", "left_behind", "A")), "a")
     looking = """

@@ -324,6 +324,16 @@ def test_a_dropped_flow_leaves_nothing(flows, drop):
     assert len(flows.stage.keys("*:outcome:*")) == (3 if drop is removal.drop_flow else 8)
 
 
+@pytest.mark.parametrize("by", ["hash", "id"])
+def test_a_drop_takes_the_records_of_an_entry_that_a_job_with_no_flow_id_made(flows, by):
+    made = flows.end(instances=["a", "b"])
+    flows.end(instances=["other"])
+    flows.end(made.flow_hash, flow_id="f", hit=True)
+    drop, name = (removal.drop_hash, made.flow_hash) if by == "hash" else (removal.drop_latest, "f")
+    flows.run(drop(flows.settings, name, None))
+    assert [key.rpartition(":")[2] for key in flows.stage.keys("*:instance:*")] == ["other"]
+
+
 def test_a_drop_spares_a_copy_of_the_flow_and_an_unacknowledged_run(flows):
     assert flows.take() is None
     run, shared = flows.end(flow_id="f", reason="run"), flows.end(flow_id="f")

@@ -2,6 +2,7 @@
 
 import uuid
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -15,11 +16,13 @@ from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline import build_structure
 from flow_assembler.recording import make_records
 from flow_assembler.runtime.releases import installed_release
+from flow_assembler.store import removal
+from flow_assembler.store.redis.connections import Connection
 from tests.harness.processes import eventually
 from tests.harness.servers import ended
 from tests.support.builder import CODE, chain, codes, edge, flow, node, running, template_of
 from tests.support.installed import starter_flows
-from tests.tasks.test_reuse import TELLING, edited, edits
+from tests.tasks.test_reuse import TELLING, edited, edits, verdict
 
 SETTINGS = Settings()
 SMALL_PARTS = {"part_vertices": 2}
@@ -53,10 +56,6 @@ def two_slots(server, start_worker):
     start_worker(concurrency=2, **SMALL_PARTS)
     yield server.client()
     eventually(lambda: not offer_keys(server), 10)
-
-
-def verdict(outcome):
-    return outcome.status, outcome.diagnostics, outcome.graph
 
 
 def test_a_shared_flow_ends_as_it_does_in_one_process(two_slots, tmp_path):
@@ -143,6 +142,15 @@ def test_a_helper_that_hangs_keeps_neither_the_job_nor_a_save_waiting(server, st
     event = client.wait(job, 60)
     assert (event.status, event.instantiated, event.shared) == ("assembled", 12, 0)
     assert offer_keys(server) == []
+
+
+def test_a_dropped_flow_loses_the_records_that_a_helper_made_for_a_job_that_never_ended(two_slots, server, gate):
+    job = two_slots.submit(with_code(chain(12), {0: running(gate.statements)}), flow_id="f")
+    eventually(lambda: len(server.redis.keys("*:instance:*")) == 10)
+    two_slots.cancel(job)
+    with closing(Connection(two_slots.settings)) as connection:
+        connection.run(removal.drop_latest(two_slots.settings, "f", None))
+    assert server.redis.keys("*:instance*") == []
 
 
 @pytest.mark.long

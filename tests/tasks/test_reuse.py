@@ -1,4 +1,4 @@
-"""An edit constructs only the vertices that it touched."""
+"""An edit makes only the records of the vertices that it touched."""
 
 import copy
 import json
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from flow_assembler import assemble
 from tests.harness.servers import ended
-from tests.support.builder import CODE, chain, edge, flow, node, running, template_of
+from tests.support.builder import CODE, chain, codes, edge, field, flow, node, running, template_of
 from tests.support.installed import starter_flows
 
 # Its outputs show what the constructor was given, so a stale answer would show in the graph.
@@ -36,6 +36,40 @@ def test_a_new_value_constructs_one_vertex_and_a_new_edge_two(client, tenant):
     assert counts(ended(client, saved, tenant)) == (1, 4)
     saved["data"]["edges"].append(edge("Step-0", "Step-4", "parts"))
     assert counts(ended(client, saved, tenant)) == (2, 3)
+
+
+ROUTER = running("def choose(self): self.stop('out')")
+ASKS = running("def join(self) -> Message:\n    import absent_package")
+
+
+def test_a_reused_finding_stops_runs_only_while_the_flow_leads_every_run_to_it(client, tenant):
+    saved = flow([node("First-1"), node("Between-1"), node("Asks-1", code=ASKS)])
+    saved["data"]["edges"] = [edge("First-1", "Between-1"), edge("Between-1", "Asks-1")]
+    for number, (code, is_certain) in enumerate([(CODE, True), (ROUTER, False), (CODE + "\n", True)]):
+        template_of(saved)["code"]["value"] = code
+        event = ended(client, saved, tenant, reason="run")
+        assert counts(event) == ((1, 2) if number else (3, 0))
+        assert [(found.code, found.stops_run) for found in event.diagnostics] == [("run-needs-package", is_certain)]
+        assert [(each.name, each.needed) for each in event.references.items] == [("absent_package", is_certain)]
+
+
+def test_a_secret_of_a_reused_vertex_is_hidden_in_the_fault_of_another(client, tenant):
+    secret = "sk-" + uuid.uuid4().hex
+    saved = flow([node("Holds-1", fields={"key": field(secret, password=True)}), node("Tells-1")])
+    ended(client, saved, tenant)
+    template_of(saved, 1)["code"]["value"] = running(f"raise ValueError({secret!r})")
+    event = ended(client, saved, tenant)
+    assert counts(event) == (1, 1)
+    assert event.diagnostics[0].message.endswith(": ***.")
+
+
+def test_the_sound_vertices_of_a_rejected_flow_are_reused_once_it_is_mended(client, tenant):
+    saved = chain(3)
+    template_of(saved, 2)["count"] = field([1], "int")
+    assert codes(ended(client, saved, tenant)) == ["invalid-field-value"]
+    template_of(saved, 2)["count"] = field(1, "int")
+    event = ended(client, saved, tenant)
+    assert (event.status, counts(event)) == ("assembled", (1, 2))
 
 
 LOOKS = {
@@ -90,37 +124,63 @@ def test_another_worker_reuses_unless_the_setting_is_off(server, start_worker):
         worker.teardown()
 
 
+FIELDS = [
+    field("KEY", load_from_db=True, required=True),
+    field("", required=True, display_name="Label"),
+    field([], "model", required=True),
+    field([{"name": "m", "provider": "Anthropic"}], "model"),
+    field("", "file", file_path="/etc/hostname"),
+    field("off", "bool"),
+    field([1], "int"),
+    field("(1, 2)", "code"),
+]
+SOURCES = [CODE, TELLING, ROUTER, ASKS, "import absent\n" + CODE, "import yaml\n" + CODE, running("yaml"), ""]
+
 position = st.integers(0, 4)
 edits = st.one_of(
     st.tuples(st.just("value"), position, st.sampled_from(["a", "b", "bad"])),
-    st.tuples(st.just("code"), position, st.sampled_from([CODE, TELLING, "import absent\n" + CODE])),
+    st.tuples(st.just("code"), position, st.sampled_from(SOURCES)),
+    st.tuples(st.just("field"), position, st.sampled_from(FIELDS)),
     st.tuples(st.just("link"), position, position),
+    st.tuples(st.just("misfit"), position, position),
     st.tuples(st.just("unlink"), position, st.none()),
     st.tuples(st.just("freeze"), position, st.booleans()),
+    st.tuples(st.just("swap"), position, position),
+    st.tuples(st.just("add"), position, st.sampled_from(["ChatInput-1", "Listen-1", "Step-0"])),
 )
 
 
 def edited(saved, kind, at, value):
     saved = copy.deepcopy(saved)
-    edges = saved["data"]["edges"]
-    if kind == "link":
-        edges.append(edge(f"Step-{at}", f"Step-{value}"))
+    nodes, edges = saved["data"]["nodes"], saved["data"]["edges"]
+    if kind in ("link", "misfit"):
+        edges.append(edge(f"Step-{at}", f"Step-{value}", takes=["Message" if kind == "link" else "Tool"]))
     elif kind == "unlink":
         del edges[at : at + 1]
     elif kind == "freeze":
-        saved["data"]["nodes"][at]["data"]["node"]["frozen"] = value
+        nodes[at]["data"]["node"]["frozen"] = value
+    elif kind == "swap":
+        nodes[at], nodes[value] = nodes[value], nodes[at]
+    elif kind == "add":
+        nodes.append(node(value))
+        edges.append(edge(value, f"Step-{at}", "parts"))
+    elif kind == "field":
+        template_of(saved, at)["more"] = value
     else:
         template_of(saved, at)["text" if kind == "value" else "code"]["value"] = value
     return saved
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(edits, min_size=1, max_size=5))
+def verdict(outcome):
+    return outcome.model_dump(exclude={"cached", "name", "dry_run"})
+
+
+@settings(max_examples=50, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(edits, min_size=1, max_size=6))
 def test_after_any_edits_the_result_is_that_of_a_full_assembly(client, changes):
     tenant = uuid.uuid4().hex
     saved = flow([node(f"Step-{number}", code=TELLING) for number in range(5)], [edge("Step-0", "Step-1")])
     assert client.assemble(saved, tenant=tenant).status == "assembled"
     for change in changes:
         saved = edited(saved, *change)
-        queued, full = client.assemble(saved, tenant=tenant), assemble(saved)
-        assert (queued.status, queued.diagnostics, queued.graph) == (full.status, full.diagnostics, full.graph)
+        assert verdict(client.assemble(saved, tenant=tenant)) == verdict(assemble(saved))

@@ -169,7 +169,7 @@ def _finishing(settings: Settings, job: Job, event: Event, to_cache: ToCache, en
         options["code"] = next((found.code for found in event.diagnostics if found.severity == "error"), None)
     elif event.flow_hash and event.status != "superseded":
         options["entry"] = f"{event.environment}:{event.flow_hash}"
-    if event.flow_id and to_cache.digests:
+    if to_cache.digests:
         options["records"] = " ".join(f"{event.environment}:{digest}" for digest in to_cache.digests)
     return _FINISH(
         settings,

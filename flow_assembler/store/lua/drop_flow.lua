@@ -28,6 +28,9 @@ if cursor ~= '0' then return {cursor, removed} end
 
 local names = redis.call('LRANGE', tenant_key(flow, 'drafts'), 0, -1)
 for name in pairs(entries_of(flow, read_pointers(flow))) do table.insert(names, name) end
-for _, name in ipairs(names) do redis.pcall('HDEL', tenant_key(name, 'entry'), 'loose') end
+for _, name in ipairs(names) do
+  redis.pcall('HDEL', tenant_key(name, 'entry'), 'loose')
+  drop_records_of(name)
+end
 replace_records(flow, '', true)
 return {cursor, removed + forget_flow(flow)}

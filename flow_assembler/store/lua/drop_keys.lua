@@ -1,5 +1,5 @@
--- Removes keys of one tenant, each with the records that go with its kind.
--- includes: ending, failures, flows
+-- Removes keys of one tenant, each with what goes with its kind.
+-- includes: ending, failures, flows, records
 -- opt: tenant (as in keys), diagnostics (JSON, for a cancelled job), only_unheld? (leaves the entries that are kept)
 -- ARGV from 2 on: `<kind>:<name>` for each key
 -- Returns how many there were.
@@ -27,6 +27,7 @@ for i = 2, #ARGV do
   elseif kind == 'latest' or kind == 'drafts' then
     forget_flow(name)
   elseif kind == 'entry' then
+    drop_records_of(name)
     if not (opt.only_unheld and redis.call('TTL', key) == -1) then remove_entry(name) end
   elseif not GO_WITH_THEIR_JOB[kind] or redis.call('TTL', key) > 0 and kind == 'request' then
     redis.call('UNLINK', key)

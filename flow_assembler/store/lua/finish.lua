@@ -26,6 +26,7 @@ local function store_entry()
     else
       redis.call('HSET', key, 'outcome', outcome)
     end
+    if opt.records then redis.call('HSET', key, 'records', opt.records) end
     if opt.may_pass then redis.call('HSET', key, 'stale_at', due_in(setting('fault_ttl_seconds'))) end
   elseif not had_entry then
     return

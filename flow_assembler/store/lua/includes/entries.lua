@@ -1,6 +1,7 @@
 -- A cache entry is a hash, named `<tenant>:<environment>:<flow hash>`. It lives as long as its holders call for.
 --   outcome               one Zstandard frame
 --   diagnostics           those of its events, and their references, if they were too many for the streams
+--   records               those that it was made of, for a drop
 --   stale_at              when a rejection that may pass stops being a hit
 --   loose                 something with no flow id uses it too, so it outlives its holders, under a TTL
 --   <kind> <holder>       one hold. The kinds are `flows` (for their pointers), `drafts` and `runs`.
@@ -37,7 +38,8 @@ local function settle(name)
     redis.call('ZREM', DUE_GRAPHS, name)
   end
   if flows or runs then
-    count_kept('graphs', name, redis.call('HSTRLEN', key, 'outcome') + redis.call('HSTRLEN', key, 'diagnostics'))
+    local function length(field) return redis.call('HSTRLEN', key, field) end
+    count_kept('graphs', name, length('outcome') + length('diagnostics') + length('records'))
     return redis.call('PERSIST', key)
   end
   count_kept('graphs', name, nil)

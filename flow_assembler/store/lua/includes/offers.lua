@@ -1,5 +1,5 @@
 -- A running job offers its parts to idle slots. It takes them from the front itself, and helpers take from the back.
--- Nothing here has to survive: the job constructs each vertex of which it finds no record.
+-- Nothing here has to survive: the job makes each record that it does not find.
 -- includes: celery
 -- opt: ref, token (the job's), queue (that of the environment's invitations)
 local OFFER_TTL = 60

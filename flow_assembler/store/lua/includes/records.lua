@@ -1,4 +1,4 @@
--- Records hold a flow's values, so a flow id lists its own, and they go with it. Each is named `<environment>:<digest>`.
+-- Records hold a flow's values, so flow ids and entries list theirs, for a drop. A name is `<environment>:<digest>`.
 
 -- ARGV has their names and values from `first` on. Returns the names.
 local function store_records(ref, first)
@@ -28,4 +28,11 @@ local function replace_records(flow, used, is_latest)
   for _, name in ipairs(is_latest and outdated or {}) do redis.call('DEL', tenant_key(flow, 'instance', name)) end
   if not is_latest then used = used .. ' ' .. table.concat(outdated, ' ') end
   if used == '' then redis.call('DEL', key) else redis.call('SET', key, used, 'EX', setting('cache_ttl_seconds')) end
+end
+
+local function drop_records_of(entry)
+  local names = redis.pcall('HGET', tenant_key(entry, 'entry'), 'records')
+  for name in string.gmatch(type(names) == 'string' and names or '', '%S+') do
+    redis.call('DEL', tenant_key(entry, 'instance', name))
+  end
 end
