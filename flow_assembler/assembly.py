@@ -20,12 +20,12 @@ from flow_assembler.model.errors import FlowError
 from flow_assembler.model.fixes import NodeMaker
 from flow_assembler.model.graph import StoredGraph
 from flow_assembler.model.outcomes import Outcome
-from flow_assembler.model.records import Reach, Record
+from flow_assembler.model.records import Reach, Record, Verdict
 from flow_assembler.model.redaction import scrub_draft, secrets_of
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline import build_structure
 from flow_assembler.pipeline.units import Units
-from flow_assembler.recording import NO_CODE, Instantiator, make_records, setup_of
+from flow_assembler.recording import Instantiator, make_records, setup_of
 from flow_assembler.settings import Settings, load_settings
 
 # Gets a record for each unit.
@@ -77,7 +77,7 @@ def assemble_with(
     watch = Stopwatch()
 
     def record(units: Units) -> dict[str, Record]:
-        return make_records(units.whole(), settings, instantiator if units.may_run else None, watch)
+        return make_records(units.whole(units.digests), settings, instantiator if units.may_run else None, watch)
 
     outcome, stored = assemble_canonical(canonical, settings, record, watch, dry_runner)
     graph = stored.model if outcome.status == "assembled" else None
@@ -95,12 +95,9 @@ def assemble_canonical(
     verdicts = {key: records[key].verdict for key in structure.vertices}
     findings = [finding for each in verdicts.values() for finding in each.findings]
     of_params = [finding for finding in findings if finding.step == "params"]
-    constructions = {key: each.construction for key, each in verdicts.items() if each.construction}
-    if has_errors([*report, *(each.diagnostic for each in of_params)]):
-        # The flow is rejected whatever else is found, so a timeout or a crash does not cost it its verdict.
-        constructions = {
-            key: each for key, each in constructions.items() if not (each.has_no_verdict or each == NO_CODE)
-        }
+    constructions = _constructions(
+        verdicts, is_rejected=has_errors([*report, *(each.diagnostic for each in of_params)])
+    )
 
     inspected = InspectedFlow(structure, constructions, setup)
     inspected.take(of_params)
@@ -115,6 +112,17 @@ def assemble_canonical(
     needs = {key: each.needs for key, each in verdicts.items()}
     outcome = Outcome.from_diagnostics(report, flow.hash, usage_of(inspected, needs.values()))
     return outcome.model_copy(update={"dry_run": dry_run, "references": references_of(inspected, needs)}), graph
+
+
+def _constructions(verdicts: Mapping[str, Verdict], *, is_rejected: bool) -> dict[str, Construction]:
+    """Up to a timeout or a crash, after which only reused ones would follow. A rejected flow keeps its verdict."""
+    found = {}
+    for key, construction in ((key, each.construction) for key, each in verdicts.items() if each.construction):
+        if not (is_rejected and (construction.has_no_verdict or construction.lacks_code)):
+            found[key] = construction
+        if construction.has_no_verdict:
+            break
+    return found
 
 
 def constructing_here(settings: Settings) -> Instantiator:

@@ -1,6 +1,6 @@
 """Makes the records of a part of a flow: binds, constructs and inspects each of its vertices."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 
 from flow_assembler.catalog.components import load_catalog, load_policy
 from flow_assembler.inspections import inspect
@@ -18,7 +18,7 @@ from flow_assembler.settings import Settings
 # After a construction with no verdict it may leave out the rest.
 Instantiator = Callable[[Trial], Mapping[str, Construction]]
 
-NO_CODE = Construction(
+_NO_CODE = Construction(
     diagnostics=[
         DiagnosticDraft(
             code="missing-code",
@@ -34,25 +34,18 @@ def setup_of(settings: Settings) -> Setup:
     return Setup(settings, load_catalog(settings), installed_release())
 
 
-def make_records(
-    part: Part,
-    settings: Settings,
-    construct: Instantiator | None,
-    watch: Stopwatch,
-    only: Collection[str] | None = None,
-) -> dict[str, Record]:
-    """With `only`, the part's other vertices are just there for constructors to look at."""
+def make_records(part: Part, settings: Settings, construct: Instantiator | None, watch: Stopwatch) -> dict[str, Record]:
     setup = setup_of(settings)
     bound, edges = bind_part(part, load_policy(settings), setup.release)
     watch.lap("params")
     constructions: dict[str, Construction] = {}
     if construct:
-        constructions = {stored["id"]: NO_CODE for *_, stored in bound if not stored["source_sha256"]}
-        constructions |= construct(trial) if (trial := trial_of(bound, edges, only)).wanted else {}
+        constructions = {stored["id"]: _NO_CODE for *_, stored in bound if not stored["source_sha256"]}
+        constructions |= construct(trial) if (trial := trial_of(bound, edges, part.digests)).wanted else {}
         watch.lap("instantiate")
     records = {}
     for unit, binding, stored in bound:
-        if only is None or stored["id"] in only:
+        if stored["id"] in part.digests:
             construction = constructions.get(stored["id"])
             inspect(vertex := BoundVertex(unit, binding, construction, setup))
             verdict = Verdict(construction=construction, findings=vertex.findings, needs=needs_of(vertex))

@@ -4,7 +4,7 @@ A record holds for any flow and any slot, unless its constructor looked beyond i
 another vertex.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 from flow_assembler.isolation.child_handle import JobClock
@@ -12,7 +12,7 @@ from flow_assembler.model.construction import Construction
 from flow_assembler.model.records import Part, Record
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline.units import Units
-from flow_assembler.recording import NO_CODE, make_records
+from flow_assembler.recording import make_records
 from flow_assembler.store.cache.records import pack_records, read_records
 from flow_assembler.store.jobs.work import Job
 from tasks.offering import Offering
@@ -35,27 +35,31 @@ class Records:
 
     def __call__(self, units: Units) -> dict[str, Record]:
         settings = self._slot.settings
-        self._is_stopped = not units.may_run
-        self.digests = units.digests if settings.reuse_instances and units.may_run else {}
+        if not units.may_run:
+            return make_records(units.whole(units.digests), settings, None, self._watch)
+        self.digests = units.digests if settings.reuse_instances else {}
         self.reused = self._look_up(self.digests)
-        if not self.reused and len(self.digests) < _FEWEST_PARTS * settings.part_vertices:
-            self._make(units.whole())
-            return self.own
-        self._make_in_parts(units)
-        made = self.constructed
-        if not any(each.has_no_verdict for each in made.values()):
-            if self._is_stopped:  # A patch reaches the vertices after it.
-                self.reused, self.shared, self.own, self._is_stopped = {}, {}, {}, False
-                self._make(units.whole())
-            elif curious := {key for key, each in made.items() if each.looked_around}:
-                self._make(units.whole(), curious)
+        if is_cut := len(self.digests) >= _FEWEST_PARTS * settings.part_vertices:
+            self._make_in_parts(units)
+            wanted = [] if self._is_stopped else [key for key, each in self.constructed.items() if each.looked_around]
+        else:
+            wanted = [key for key in units.digests if key not in self.reused]
+        if wanted:
+            self._make(units.whole(wanted))
+        if (
+            self._is_stopped
+            and (is_cut or self.reused)
+            and not any(each.has_no_verdict for each in self.constructed.values())
+        ):
+            self.reused, self.shared, self.own, self._is_stopped = {}, {}, {}, False  # A patch reaches later vertices.
+            self._make(units.whole(units.digests))
         return self.reused | self.shared | self.own
 
     @property
     def constructed(self) -> dict[str, Construction]:
         """By this slot."""
         tried = {key: each.verdict.construction for key, each in self.own.items()}
-        return {key: each for key, each in tried.items() if each and each is not NO_CODE}
+        return {key: each for key, each in tried.items() if each and not each.lacks_code}
 
     def to_cache(self) -> dict[str, bytes]:
         return pack_records(self._slot.environment, self.digests, self.own)
@@ -74,9 +78,9 @@ class Records:
         for part in units.cut(self._missing(), _FEWEST_PARTS * size):
             self._make(part)
 
-    def _make(self, part: Part, only: Collection[str] | None = None) -> None:
+    def _make(self, part: Part) -> None:
         construct = None if self._is_stopped else self._construct
-        made = make_records(part, self._slot.settings, construct, self._watch, only)
+        made = make_records(part, self._slot.settings, construct, self._watch)
         self._is_stopped |= any(each.construction and each.construction.stops_others for each, _ in made.values())
         self.own |= made
 

@@ -86,8 +86,6 @@ class NodeWriter:
         fields, source = {}, None
         for name, field in template.items():
             if type(field) is dict and type(field.get("value")) in (list, dict):
-                if field.get("type") == "code":
-                    field["value"] = join_lines(field["value"])
                 # Written ahead, so that the sorting of keys spares it: a table's column order is its keys' order.
                 fields[name] = field | {"value": orjson.Fragment(orjson.dumps(field["value"]))}
         if isinstance(code := at(template, "code", "value"), str) and not _holds_flow(node):
@@ -141,6 +139,9 @@ class _Stripper:
                         del part[key]
         if isinstance(template, dict):
             component["template"] = dict(sorted(template.items()))
+            for field in template.values():
+                if type(field) is dict and field.get("type") == "code" and "value" in field:
+                    field["value"] = join_lines(field["value"])
         return _without(node, _NODE_CANVAS)
 
 

@@ -52,7 +52,6 @@ def inspect_flow(flow: InspectedFlow, findings: Iterable[Finding]) -> None:
     for finding in findings:
         by_step[finding.step].append(finding)
     for step, module in _STEPS.items():
-        if step in _OF_A_VERTEX:
-            flow.take(by_step[step])
-        else:
+        flow.take(by_step[step])
+        if hasattr(module, "inspect_flow"):
             module.inspect_flow(flow)

@@ -86,7 +86,7 @@ class Isolator:
         return constructions
 
     def _is_in_doubt(self, trial: Trial, constructions: Mapping[str, Construction]) -> bool:
-        """Not if these sources alone have failed just so in a fresh child, as when a broken flow is saved again."""
+        """Not if these vertices alone have failed just so in a fresh child, as when a broken flow is saved again."""
         faulty = {key: each for key, each in constructions.items() if each.is_faulty}
         if any(each.stops_others for each in constructions.values()):
             return bool(faulty) and not _timed_out(constructions)
@@ -141,7 +141,13 @@ class Isolator:
 
 
 def _digest(trial: Trial, constructions: Mapping[str, Construction]) -> bytes:
-    shown = [[trial.wanted[key].source_sha256, each] for key, each in constructions.items()]
+    """What running code has raised may be due to its values. A missing module or bad syntax is the source's."""
+    shown = []
+    for key, each in constructions.items():
+        wanted = trial.wanted[key]
+        shown.append(
+            [wanted.digest if any(draft.may_pass for draft in each.diagnostics) else wanted.source_sha256, each]
+        )
     return hashlib.sha256(to_json(shown)).digest()
 
 

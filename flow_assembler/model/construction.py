@@ -12,6 +12,7 @@ from flow_assembler.model.graph import Component
 class Wanted(NamedTuple):
     type: str
     source_sha256: str
+    digest: str  # Of its unit.
 
 
 class Trial(NamedTuple):
@@ -41,6 +42,10 @@ class Construction(Model):
     @property
     def is_faulty(self) -> bool:
         return any(CODES[draft.code].severity == "error" for draft in self.diagnostics)
+
+    @property
+    def lacks_code(self) -> bool:
+        return any(draft.code == "missing-code" for draft in self.diagnostics)
 
     @property
     def has_no_verdict(self) -> bool:

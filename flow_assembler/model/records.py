@@ -14,7 +14,7 @@ Reach = Literal["loaded", "due", "built"]
 class Part(NamedTuple):
     """Some of a flow's units, whose records can be made without the rest."""
 
-    digests: dict[str, str]  # By vertex id.
+    digests: dict[str, str]  # Of those whose records are wanted, by vertex id.
     sources: dict[str, str]
     data: bytes
 

@@ -64,6 +64,6 @@ def graph_of(
 ) -> Graph:
     """For a flow that is known to be sound, with what its constructors showed."""
     structure = build_structure(flow, policy, release, Stopwatch())
-    bound, _ = bind_part(structure.units.whole(), policy, release)
+    bound, _ = bind_part(structure.units.whole(()), policy, release)
     vertices = [vertex | {"component": components.get(vertex["id"])} for *_, vertex in bound]
     return Graph.model_validate(structure.maps | {"vertices": vertices})

@@ -1,11 +1,11 @@
 """A bound vertex in the form of its JSON: as the graph holds it, and as its constructor gets it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import orjson
 
 from flow_assembler.model.construction import Trial, Wanted
-from flow_assembler.model.graph import Json
+from flow_assembler.model.graph import Json, Kind
 from flow_assembler.pipeline.params import Binding
 from flow_assembler.pipeline.units import Unit
 from flow_assembler.pipeline.vertices import VertexDraft
@@ -20,9 +20,6 @@ _EDITOR_FIELD_KEYS = frozenset(
     trace_as_input trace_as_metadata track_in_telemetry fileTypes proxy
     """.split()  # noqa: SIM905
 )
-_STAND_IN: Json = {"kind": "base", "parent_id": None, "source_sha256": None}
-_STAND_IN |= {"params": {}, "unconverted": [], "load_from_db_fields": []}
-_STAND_IN["node"] = {"type": "", "node": {"template": {"_type": "Component"}, "outputs": []}}
 
 
 def stored_vertex(unit: Unit, binding: Binding, protected: Mapping[str, set[str]]) -> Json:
@@ -59,20 +56,25 @@ def _runtime_node(vertex: VertexDraft) -> Json:
     return data
 
 
-def trial_of(
-    bound: Sequence[tuple[Unit, Binding, Json]], edges: list[Json], vertex_ids: Collection[str] | None
-) -> Trial:
-    """Faulty values and links are left out, so that a rejected flow shows all its faults in one round."""
-    vertices, wanted, sources = {}, {}, {}
+def trial_of(bound: Sequence[tuple[Unit, Binding, Json]], edges: list[Json], digests: Mapping[str, str]) -> Trial:
+    """Of the vertices in `digests`. Faulty values and links are left out, so that one round shows all faults."""
+    vertices, kinds, wanted, sources = {}, dict[str, Kind](), {}, {}
     for (vertex, context), binding, stored in bound:
         faulty = {*context.faulty, *(found.field for found in binding.report if found.severity == "error")}
         params = {name: param for name, param in binding.params.items() if name not in faulty}
         unconverted = [name for name in binding.unconverted if name in params]
         vertices[vertex.node.id] = stored | {"params": params, "unconverted": unconverted}
+        kinds |= context.neighbours
         if vertex.source:
             sources[vertex.source.sha256] = vertex.source.text
-            if not context.is_broken and (vertex_ids is None or vertex.node.id in vertex_ids):
-                wanted[vertex.node.id] = Wanted(vertex.type, vertex.source.sha256)
-    for end in (end for edge in edges for end in (edge["source"], edge["target"]) if end not in vertices):
-        vertices[end] = _STAND_IN | {"id": end, "top_level_id": end}
+            if not context.is_broken and vertex.node.id in digests:
+                wanted[vertex.node.id] = Wanted(vertex.type, vertex.source.sha256, digests[vertex.node.id])
+    vertices |= {key: _stand_in(key, kind) for key, kind in kinds.items() if key not in vertices}
     return Trial(wanted, orjson.dumps({"vertices": list(vertices.values()), "edges": edges}), sources)
+
+
+def _stand_in(vertex_id: str, kind: Kind) -> Json:
+    """For the far end of an edge."""
+    node = {"type": "", "node": {"template": {"_type": "Component"}, "outputs": []}}
+    blank: Json = {"params": {}, "unconverted": [], "load_from_db_fields": [], "source_sha256": None, "parent_id": None}
+    return blank | {"id": vertex_id, "top_level_id": vertex_id, "kind": kind, "node": node}

@@ -5,7 +5,7 @@ A record is made from those bytes and nothing else, so it holds for any flow tha
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import orjson
 from flow_assembler.flows.canonical import CanonicalFlow, CanonicalNode, NodeWriter
 from flow_assembler.model.codes import POLICY_CODES
 from flow_assembler.model.diagnostics import Report
-from flow_assembler.model.graph import Json
+from flow_assembler.model.graph import Json, Kind
 from flow_assembler.model.records import Part
 from flow_assembler.model.source import Source
 from flow_assembler.pipeline.edges import Edges
@@ -30,6 +30,7 @@ class Context(NamedTuple):
     """What a vertex needs to know of its flow."""
 
     edges: list[Json]  # Its own, as the graph has them.
+    neighbours: dict[str, Kind]  # The kinds of the vertices at their ends.
     incoming: dict[str, list[str]]  # As in `Edges`.
     is_unsure: bool  # An edge into it was lost to a fault, so any of its inputs may be the linked one.
     faulty: list[str | None]  # The fields at which an error was found.
@@ -46,10 +47,11 @@ class Unit(NamedTuple):
 def contexts_of(
     vertices: Mapping[str, VertexDraft], edges: Edges, maps: Json, broken: set[str], report: Report
 ) -> dict[str, Context]:
-    own_edges, faulty = defaultdict(list), defaultdict(list)
+    own_edges, neighbours, faulty = defaultdict(list), defaultdict[str, dict[str, Kind]](dict), defaultdict(list)
     for edge in maps["edges"]:
-        for end in {edge["source"], edge["target"]}:
+        for end, other in {(edge["source"], edge["target"]), (edge["target"], edge["source"])}:
             own_edges[end].append(edge)
+            neighbours[end][other] = vertices[other].kind
     for found in report:
         if found.severity == "error":
             faulty[found.vertex_id].append(found.field)
@@ -58,6 +60,7 @@ def contexts_of(
     return {
         key: Context(
             edges=own_edges[key],
+            neighbours=neighbours[key],
             incoming=edges.incoming.get(key, {}),
             is_unsure=key in edges.unsure,
             faulty=faulty[key],
@@ -104,8 +107,11 @@ class Units:
     def digests(self) -> dict[str, str]:
         return {key: hashlib.sha256(data).hexdigest()[:32] for key, data in self._data.items()}
 
-    def whole(self) -> Part:
-        return self._part(list(self._data), self._edges)
+    def whole(self, vertex_ids: Iterable[str]) -> Part:
+        """For the records of these vertices. The others are there for constructors to look at."""
+        return self._part(list(self._data), self._edges)._replace(
+            digests={key: self.digests[key] for key in vertex_ids}
+        )
 
     def cut(self, vertex_ids: Sequence[str], size: int) -> Iterator[Part]:
         """Each part has so many of these vertices, and their edges in the flow's order."""

@@ -125,6 +125,9 @@ class LiveGraph(LfxGraph):
         """The vertex's parameters and its `load_from_db` fields."""
         raise NotImplementedError
 
+    def touches_cycle(self, edge: Json) -> bool:
+        return edge["source"] in self.cycle_vertices or edge["target"] in self.cycle_vertices
+
     def admit(self, vertex: Vertex, source: Source) -> None:
         """Raises if the source may not run."""
 
@@ -180,9 +183,8 @@ class LiveGraph(LfxGraph):
         """In our order, where lfx's is that of a set."""
         built = []
         for edge in self._edges:
-            on_cycle = edge["source"] in self.cycle_vertices or edge["target"] in self.cycle_vertices
             ends = self.get_vertex(edge["source"]), self.get_vertex(edge["target"])
-            built.append((AssembledCycleEdge if on_cycle else AssembledEdge)(*ends, edge))
+            built.append((AssembledCycleEdge if self.touches_cycle(edge) else AssembledEdge)(*ends, edge))
         return built
 
     def _set_cache_to_vertices_in_cycle(self) -> None:

@@ -79,6 +79,18 @@ def test_a_fault_that_needs_its_neighbours_leftover_is_not_taken_for_confirmed(s
     assert slot.assemble(flow([node("Fails-1", code=fails)])).status == "assembled"
 
 
+def test_what_a_bad_value_leaves_behind_is_not_blamed_on_a_good_one(slot):
+    code = running("""
+        def __init__(self, **given):
+            super().__init__(**given)
+            from mimetypes import suffix_map as shared
+            shared[given["_parameters"]["text"]] = ""
+            assert "bad" not in shared
+    """)
+    ends = [slot.assemble(flow([node("Mine-1", text, code=code)])).status for text in ("good", "bad", "other")]
+    assert ends == ["assembled", "rejected", "assembled"]
+
+
 def test_a_tenant_never_gets_a_child_that_ran_anothers_code(client):
     ended(client, with_culprit(unnoticed("sys", "left_behind", "A")), "a")
     looking = """

@@ -20,7 +20,7 @@ from flow_assembler.store import removal
 from flow_assembler.store.redis.connections import Connection
 from tests.harness.processes import eventually
 from tests.harness.servers import ended
-from tests.support.builder import CODE, chain, codes, edge, flow, node, running, template_of
+from tests.support.builder import CODE, chain, codes, edge, flow, node, output, running, template_of
 from tests.support.installed import starter_flows
 from tests.tasks.test_reuse import TELLING, edited, edits, verdict
 
@@ -80,6 +80,39 @@ def test_a_shared_flow_ends_as_it_does_in_one_process(two_slots, tmp_path):
             given["_vertex"].graph.get_vertex("Step-0")
     """)
     assert ended(two_slots, with_code(chain(12), {7: looks_further})).status == "assembled"
+
+
+def when_constructed(statement):
+    return running(f"def __init__(self, **given):\n    super().__init__(**given)\n    {statement}")
+
+
+@pytest.mark.parametrize("length", [4, 12])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "assert self._vertex.has_cycle_edges",
+        "assert 'Component' in type(given['_parameters']['text']).__name__",
+        "Component.map_outputs = None if len(self.graph.vertices) in (4, 12) else Component.map_outputs",
+    ],
+    ids=["a cycle", "its neighbour's class", "a patch after a look around"],
+)
+def test_an_edited_vertex_meets_what_it_does_in_a_new_flow(two_slots, statement, length):
+    saved = chain(length)
+    saved["data"]["edges"].append(edge(f"Step-{length - 1}", "Step-0"))
+    ended(two_slots, saved, reason="run")
+    with_code(saved, {1: when_constructed(statement)})
+    warm, cold = (two_slots.assemble(saved, tenant=tenant) for tenant in (None, "cold"))
+    assert verdict(warm) == verdict(cold)
+    assert warm.status == ("rejected" if "map_outputs" in statement else "assembled")
+
+
+def test_a_crash_hides_the_later_vertices_findings_whether_or_not_they_have_records(two_slots):
+    saved = flow([node("First-1"), node("Stale-1", outputs=[output(method="gone")])], [edge("Absent-1", "First-1")])
+    assert codes(ended(two_slots, saved, reason="run")) == ["unknown-vertex", "stale-output"]
+    with_code(saved, {0: running("import os\nos._exit(3)")})
+    assert [codes(ended(two_slots, saved, tenant, reason="run")) for tenant in (None, "cold")] == [
+        ["unknown-vertex"]
+    ] * 2
 
 
 @settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -218,7 +251,7 @@ def test_each_vertex_of_the_starter_flows_has_the_same_record_in_a_part_of_its_o
     assert len(starter_flows()) > 20
     for units in map(units_of, starter_flows().values()):
         alone = [each for part in units.cut(list(units.digests), 1) for each in records_of(part).items()]
-        assert alone == list(records_of(units.whole()).items())
+        assert alone == list(records_of(units.whole(units.digests)).items())
 
 
 def test_a_hub_does_not_carry_its_values_into_every_part():

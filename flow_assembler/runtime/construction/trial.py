@@ -38,6 +38,10 @@ class TrialGraph(LiveGraph):
         params["code"] = template.get("code", {}).get("value")
         return params, assembled["load_from_db_fields"]
 
+    def touches_cycle(self, edge: Json) -> bool:
+        """In the whole flow, of which this may be a part."""
+        return bool(edge["is_cycle"])
+
     def _argument(self, param: Json, *, is_list: bool) -> Any:
         if param["kind"] == "value":
             return param["value"]
