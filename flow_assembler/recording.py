@@ -6,7 +6,6 @@ from flow_assembler.catalog.components import load_catalog, load_policy
 from flow_assembler.inspections import inspect
 from flow_assembler.inspections.inspected import BoundVertex, Setup
 from flow_assembler.inspections.needs import needs_of
-from flow_assembler.model.base import to_json
 from flow_assembler.model.construction import Construction, DiagnosticDraft, Trial
 from flow_assembler.model.records import Part, Record, Verdict
 from flow_assembler.model.timings import Stopwatch
@@ -50,6 +49,6 @@ def make_records(part: Part, settings: Settings, construct: Instantiator | None,
             inspect(vertex := BoundVertex(unit, binding, construction, setup))
             verdict = Verdict(construction=construction, findings=vertex.findings, needs=needs_of(vertex))
             component = construction and construction.component
-            records[stored["id"]] = Record(verdict, to_json(stored | {"component": component}))
+            records[stored["id"]] = Record(verdict, stored | {"component": component})
     watch.lap("inspect")
     return records

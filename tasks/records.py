@@ -39,7 +39,7 @@ class Records:
             return make_records(units.whole(units.digests), settings, None, self._watch)
         self.digests = units.digests if settings.reuse_instances else {}
         self.reused = self._look_up(self.digests)
-        if is_cut := len(self.digests) >= _FEWEST_PARTS * settings.part_vertices:
+        if self._is_large:
             self._make_in_parts(units)
             wanted = [] if self._is_stopped else [key for key, each in self.constructed.items() if each.looked_around]
         else:
@@ -48,7 +48,7 @@ class Records:
             self._make(units.whole(wanted))
         if (
             self._is_stopped
-            and (is_cut or self.reused)
+            and (self._is_large or self.reused)
             and not any(each.has_no_verdict for each in self.constructed.values())
         ):
             self.reused, self.shared, self.own, self._is_stopped = {}, {}, {}, False  # A patch reaches later vertices.
@@ -60,6 +60,10 @@ class Records:
         """By this slot."""
         tried = {key: each.verdict.construction for key, each in self.own.items()}
         return {key: each for key, each in tried.items() if each and not each.lacks_code}
+
+    @property
+    def _is_large(self) -> bool:
+        return len(self.digests) >= _FEWEST_PARTS * self._slot.settings.part_vertices
 
     def to_cache(self) -> dict[str, bytes]:
         return pack_records(self._slot.environment, self.digests, self.own)
@@ -82,7 +86,8 @@ class Records:
         construct = None if self._is_stopped else self._construct
         made = make_records(part, self._slot.settings, construct, self._watch)
         self._is_stopped |= any(each.construction and each.construction.stops_others for each, _ in made.values())
-        self.own |= made
+        # Written out, the vertices of a large flow take a fraction of the memory.
+        self.own |= {key: Record(each.verdict, each.written) for key, each in made.items()} if self._is_large else made
 
     def _missing(self) -> list[str]:
         return [key for key in self.digests if not (key in self.reused or key in self.shared or key in self.own)]

@@ -29,7 +29,8 @@ _GAP = b"\0"  # JSON never holds this byte.
 
 
 class CanonicalNode(NamedTuple):
-    saved: Any  # Parsed, with its fields in order. Its other keys stand as they were saved, which must decide nothing.
+    # Parsed, but for values that are lists or objects. Its fields are in order; no other order of keys may count.
+    saved: Any
     data: bytes  # With sorted keys, and a gap for the source.
     source: Source | None
 
@@ -44,10 +45,13 @@ class CanonicalFlow:
     nodes: list[CanonicalNode]
     edges: bytes
 
-    def parsed(self) -> Json:
-        """The caller may change the groups and the edges, but no other node."""
+    def outline(self) -> Json:
+        """For the steps that read no value. They may change the groups and the edges, but no other node."""
         nodes = [orjson.loads(each.data) if _holds_flow(each.saved) else each.saved for each in self.nodes]
         return {"nodes": nodes, "edges": orjson.loads(self.edges)}
+
+    def parsed(self) -> Any:
+        return orjson.loads(b"".join(_pieces(self.nodes, self.edges)))
 
 
 def flow_hash(flow: Flow, *, settings: Settings | None = None) -> str:
@@ -60,9 +64,9 @@ def canonicalize(flow: Flow, settings: Settings) -> CanonicalFlow:
 
 
 def canonicalize_saved(saved: SavedFlow, settings: Settings) -> CanonicalFlow:
-    stripper, digest = _Stripper(settings), hashlib.sha256()
-    nodes, edges = stripper.flow(saved.nodes, saved.edges, depth=0)
-    for piece in stripper.pieces(nodes, edges):
+    nodes, edges = _Stripper(settings).flow(saved.nodes, saved.edges, depth=0)
+    digest = hashlib.sha256()
+    for piece in _pieces(nodes, edges):
         digest.update(piece)
     return CanonicalFlow(saved.name, digest.hexdigest(), nodes, edges)
 
@@ -83,24 +87,26 @@ class NodeWriter:
     def write(self, node: Any) -> CanonicalNode:
         if not isinstance(template := at(node, "data", "node", "template"), dict):
             return CanonicalNode(node, _sorted_json(node), None)
-        fields, source = {}, None
+        code: Any = template.get("code")
+        source = None
         for name, field in template.items():
-            if type(field) is dict and type(field.get("value")) in (list, dict):
+            if type(field) is dict and type(value := field.get("value")) in (list, dict):
                 # Written ahead, so that the sorting of keys spares it: a table's column order is its keys' order.
-                fields[name] = field | {"value": orjson.Fragment(orjson.dumps(field["value"]))}
-        if isinstance(code := at(template, "code", "value"), str) and not _holds_flow(node):
-            source = self._sources.get(code) or self._sources.setdefault(code, Source.of(code))
-            template["code"]["value"] = source.text
-            fields["code"] = template["code"] | {"value": orjson.Fragment(_GAP)}
-        component = node["data"]["node"] | {"template": template | fields}
-        return CanonicalNode(node, _sorted_json(node | {"data": node["data"] | {"node": component}}), source)
+                template[name] = field | {"value": orjson.Fragment(orjson.dumps(value))}
+        if isinstance(text := at(code, "value"), str) and not _holds_flow(node):
+            source = self._sources.get(text) or self._sources.setdefault(text, Source.of(text))
+            code["value"], template["code"] = source.text, code | {"value": orjson.Fragment(_GAP)}
+        data = _sorted_json(node)
+        if code:
+            template["code"] = code
+        return CanonicalNode(node, data, source)
 
 
 class _Stripper:
     """Edits the parsed flow in place, counting its parts against the limits. Faults are left for the pipeline."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._writer, self._json_of = settings, NodeWriter(), cache(orjson.dumps)
+        self._settings, self._writer = settings, NodeWriter()
         self._vertices = self._groups = self._edges = self._fields = 0
 
     def flow(self, nodes: list[Any], edges: list[Any], depth: int) -> tuple[list[CanonicalNode], bytes]:
@@ -110,20 +116,12 @@ class _Stripper:
         written = [self._writer.write(self._node(node, depth)) for node in nodes if at(node, "type") != "noteNode"]
         return written, _sorted_json([strip_edge(edge) for edge in edges])
 
-    def pieces(self, nodes: list[CanonicalNode], edges: bytes) -> Iterator[bytes]:
-        """The flow's JSON."""
-        yield b'{"edges":%b,"nodes":[' % edges
-        for number, node in enumerate(nodes):
-            yield b"," if number else b""
-            yield node.with_source(self._json_of(node.source.text)) if node.source else node.data
-        yield b"]}"
-
     def _node(self, node: Any, depth: int) -> Any:
         data = at(node, "data")
         component = at(data, "node")
         if inner := inner_flow(node):
             self._groups += 1
-            pieces = self.pieces(*self.flow(inner["nodes"], inner["edges"], depth + 1))
+            pieces = _pieces(*self.flow(inner["nodes"], inner["edges"], depth + 1))
             component["flow"] = {"data": orjson.Fragment(b"".join(pieces))}
         else:
             self._vertices += 1
@@ -143,6 +141,16 @@ class _Stripper:
                 if type(field) is dict and field.get("type") == "code" and "value" in field:
                     field["value"] = join_lines(field["value"])
         return _without(node, _NODE_CANVAS)
+
+
+def _pieces(nodes: list[CanonicalNode], edges: bytes) -> Iterator[bytes]:
+    """The flow's JSON."""
+    json_of = cache(orjson.dumps)
+    yield b'{"edges":%b,"nodes":[' % edges
+    for number, node in enumerate(nodes):
+        yield b"," if number else b""
+        yield node.with_source(json_of(node.source.text)) if node.source else node.data
+    yield b"]}"
 
 
 def _holds_flow(node: Any) -> bool:

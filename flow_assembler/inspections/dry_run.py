@@ -3,8 +3,6 @@
 from collections import defaultdict
 from itertools import islice
 
-import orjson
-
 from flow_assembler.inspections.inspected import InspectedFlow, InspectedVertex
 from flow_assembler.model.construction import DiagnosticDraft
 from flow_assembler.model.diagnostics import Diagnostic
@@ -27,12 +25,10 @@ _EXPLAINING = frozenset(
 
 def with_explained_marked(flow: InspectedFlow, graph: StoredGraph) -> StoredGraph:
     """To find whose fault a failure is takes longer than the run, and each new template has one of these."""
-    marked = {}
-    for found in flow.diagnostics:
-        if found.stops_run and found.code in _UNCHOSEN and found.vertex_id:
-            vertex = orjson.loads(graph.vertices[found.vertex_id])
-            marked[found.vertex_id] = orjson.dumps(vertex | {"node": vertex["node"] | {IS_EXPLAINED: True}})
-    return StoredGraph(graph.maps, graph.vertices | marked) if marked else graph
+    explained = (found.vertex_id for found in flow.diagnostics if found.stops_run and found.code in _UNCHOSEN)
+    vertices = map(graph.vertex, filter(None, explained))
+    marked = {each["id"]: each | {"node": each["node"] | {IS_EXPLAINED: True}} for each in vertices}
+    return StoredGraph(graph.maps, {**graph.vertices, **marked}) if marked else graph
 
 
 def new_faults(flow: InspectedFlow, log: DryRunLog) -> dict[str, list[DiagnosticDraft]]:

@@ -187,15 +187,19 @@ class StoredGraph:
     """A worker stores the vertices as their records have them, so the `Graph` is made only for whoever asks."""
 
     maps: Json
-    vertices: dict[str, bytes]
+    vertices: Mapping[str, Json | bytes]
 
     @property
     def fields(self) -> Json:
-        return self.maps | {"vertices": list(map(orjson.Fragment, self.vertices.values()))}
+        vertices = [orjson.Fragment(each) if isinstance(each, bytes) else each for each in self.vertices.values()]
+        return self.maps | {"vertices": vertices}
 
     @cached_property
     def model(self) -> Graph:
-        return Graph.model_validate(self.maps | {"vertices": list(map(orjson.loads, self.vertices.values()))})
+        return Graph.model_validate(self.maps | {"vertices": list(map(self.vertex, self.vertices))})
+
+    def vertex(self, vertex_id: str) -> Json:
+        return orjson.loads(each) if isinstance(each := self.vertices[vertex_id], bytes) else each
 
 
 class Overridden(NamedTuple):

@@ -2,9 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from flow_assembler.model.base import Model
+from flow_assembler.model.base import Model, to_json
 from flow_assembler.model.construction import Construction
 from flow_assembler.model.diagnostics import Diagnostic
+from flow_assembler.model.graph import Json
 from flow_assembler.model.references import Reference
 
 # How far a run has to get with a vertex to meet a fault. Only the whole flow tells whether each run does.
@@ -44,4 +45,8 @@ class Verdict(Model):
 
 class Record(NamedTuple):
     verdict: Verdict
-    vertex: bytes  # The JSON of its `Vertex`.
+    vertex: Json | bytes  # The JSON of its `Vertex`.
+
+    @property
+    def written(self) -> bytes:
+        return self.vertex if isinstance(self.vertex, bytes) else to_json(self.vertex)

@@ -36,7 +36,7 @@ class Structure(NamedTuple):
 def build_structure(flow: CanonicalFlow, policy: Policy, release: Release, watch: Stopwatch) -> Structure:
     report = Report()
 
-    flat = expand_groups(flow.parsed(), report)
+    flat = expand_groups(flow.outline(), report)
     watch.lap("groups")
     # After the groups, since a group's proxy can replace a member's code.
     programs = apply_policy(flat, policy, release, report)

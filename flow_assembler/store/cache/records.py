@@ -8,6 +8,8 @@ from flow_assembler.store.cache import frames
 from flow_assembler.store.keys import TenantKeys
 from flow_assembler.store.redis.operations import Operation, ask
 
+_LARGEST_BYTES = 256 * 1024  # Records pass through Lua, which copies them.
+
 
 def read_records(keys: TenantKeys, environment: str, digests: Mapping[str, str]) -> Operation[dict[str, Record]]:
     """`digests` and the result are by vertex id."""
@@ -25,7 +27,8 @@ def pack_records(environment: str, digests: Mapping[str, str], made: Mapping[str
     if not digests or any(each.patched_runtime for each in tried.values()):
         return {}
     sound = (key for key, each in tried.items() if not (each.is_faulty or each.looked_around))
-    return {f"{environment}:{digests[key]}": frames.pack(*made[key]) for key in sound}
+    packed = {f"{environment}:{digests[key]}": frames.pack(made[key].verdict, made[key].written) for key in sound}
+    return {name: frame for name, frame in packed.items() if len(frame) <= _LARGEST_BYTES}
 
 
 def _record(frame: bytes, read_verdict: Callable[[bytes], Verdict]) -> Record | None:
