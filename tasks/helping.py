@@ -8,7 +8,7 @@ from flow_assembler.isolation.child_handle import JobClock
 from flow_assembler.model.errors import UnavailableError
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.recording import make_records
-from flow_assembler.store.cache.records import pack_records
+from flow_assembler.store.cache.records import keep_records, pack_records
 from flow_assembler.store.jobs import offers
 from tasks.slot import Slot
 
@@ -28,8 +28,8 @@ def help_with(slot: Slot, ref: str, token: str, invitation: int) -> None:
             made = make_records(part, settings, construct, Stopwatch())
             slot.note_progress()
             parts += 1
-            records = pack_records(slot.environment, part.digests, made)
-            part = run(offers.take_back(settings, offer, invitation, settings.queues, records))
+            run(keep_records(settings, ref, pack_records(slot.environment, part.digests, made)))
+            part = run(offers.take_back(settings, offer, invitation, settings.queues, has_done=True))
     context = {"action": "job_helped", "job_id": ref.partition(":")[2], "tenant": offer.tenant, "parts": parts}
     logger.debug("Made the records of %d parts of another slot's flow.", parts, extra=context)
 

@@ -13,7 +13,7 @@ from flow_assembler.model.records import Part, Record
 from flow_assembler.model.timings import Stopwatch
 from flow_assembler.pipeline.units import Units
 from flow_assembler.recording import make_records
-from flow_assembler.store.cache.records import pack_records, read_records
+from flow_assembler.store.cache.records import keep_records, pack_records, read_records
 from flow_assembler.store.jobs.work import Job
 from tasks.offering import Offering
 from tasks.slot import Slot
@@ -66,7 +66,8 @@ class Records:
         return len(self.digests) >= _FEWEST_PARTS * self._slot.settings.part_vertices
 
     def to_cache(self) -> dict[str, bytes]:
-        return pack_records(self._slot.environment, self.digests, self.own)
+        """A large flow's are stored already."""
+        return {} if self._is_large else pack_records(self._slot.environment, self.digests, self.own)
 
     def _make_in_parts(self, units: Units) -> None:
         """The job takes the parts from the front, so the first hang or crash is the one that it would meet alone."""
@@ -86,8 +87,12 @@ class Records:
         construct = None if self._is_stopped else self._construct
         made = make_records(part, self._slot.settings, construct, self._watch)
         self._is_stopped |= any(each.construction and each.construction.stops_others for each, _ in made.values())
-        # Written out, the vertices of a large flow take a fraction of the memory.
-        self.own |= {key: Record(each.verdict, each.written) for key, each in made.items()} if self._is_large else made
+        if self._is_large:  # Written out, its vertices take a fraction of the memory.
+            made = {key: Record(each.verdict, each.written) for key, each in made.items()}
+            packed = pack_records(self._slot.environment, self.digests, made)
+            self._slot.connection.run(keep_records(self._slot.settings, self._job.ref, packed))
+            self._watch.lap("pack")
+        self.own |= made
 
     def _missing(self) -> list[str]:
         return [key for key in self.digests if not (key in self.reused or key in self.shared or key in self.own)]

@@ -4,10 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from flow_assembler.model.records import Record, Verdict
+from flow_assembler.settings import Settings
 from flow_assembler.store.cache import frames
 from flow_assembler.store.keys import TenantKeys
 from flow_assembler.store.redis.operations import Operation, ask
+from flow_assembler.store.redis.scripts import Script
 
+_KEEP = Script("keep_records")
 _LARGEST_BYTES = 256 * 1024  # Records pass through Lua, which copies them.
 
 
@@ -29,6 +32,11 @@ def pack_records(environment: str, digests: Mapping[str, str], made: Mapping[str
     sound = (key for key, each in tried.items() if not (each.is_faulty or each.looked_around))
     packed = {f"{environment}:{digests[key]}": frames.pack(made[key].verdict, made[key].written) for key in sound}
     return {name: frame for name, frame in packed.items() if len(frame) <= _LARGEST_BYTES}
+
+
+def keep_records(settings: Settings, job_ref: str, packed: Mapping[str, bytes]) -> Operation[None]:
+    if packed:
+        yield from ask(_KEEP(settings, *(each for pair in packed.items() for each in pair), ref=job_ref))
 
 
 def _record(frame: bytes, read_verdict: Callable[[bytes], Verdict]) -> Record | None:

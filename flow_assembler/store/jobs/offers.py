@@ -1,6 +1,6 @@
 """The parts of a large flow, as its job offers them to idle slots and as those take them. offers.lua says how."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 import orjson
@@ -63,12 +63,10 @@ def close_offer(settings: Settings, offer: Offer, invitations: int) -> Operation
 
 
 def take_back(
-    settings: Settings, offer: Offer, number: int, yields_to: Collection[str], done: Mapping[str, bytes] | None = None
+    settings: Settings, offer: Offer, number: int, yields_to: Collection[str], *, has_done: bool = False
 ) -> Operation[Part | None]:
-    """A helper's next part, in exchange for the records of its last. After those, none if a job waits for the slot."""
-    values = [each for pair in (done or {}).items() for each in pair]
-    options = {"number": number, "yields_to": list(yields_to), "has_done": done is not None}
-    packed = yield from ask(_call(_HELP, settings, offer, *values, **options))
+    """A helper's next part. Once it has done one, none if a job waits for the slot."""
+    packed = yield from ask(_call(_HELP, settings, offer, number=number, yields_to=list(yields_to), has_done=has_done))
     if not packed:
         return None
     line, data = frames.split(packed)
@@ -86,6 +84,6 @@ def standing(
     return answer
 
 
-def _call(script: Script, settings: Settings, offer: Offer, *values: str | bytes, **options: object) -> Command:
+def _call(script: Script, settings: Settings, offer: Offer, **options: object) -> Command:
     queue = invitations_key(settings.prefix, offer.environment)
-    return script(settings, *values, ref=offer.ref, token=offer.token, queue=queue, **options)
+    return script(settings, ref=offer.ref, token=offer.token, queue=queue, **options)

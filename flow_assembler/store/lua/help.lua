@@ -1,7 +1,6 @@
--- A helper stores the records of a part, and takes the next.
--- includes: offers, records
+-- A helper says that it has stored the records of a part, and takes the next.
+-- includes: offers
 -- opt: those of offers.lua, number (of its invitation), yields_to (queues), only_ask?, has_done?
--- ARGV: from 2, the records' names and values
 -- Returns a part or nothing. With only_ask, it changes nothing and returns 'closed', 'needed' or 'free'.
 local function is_needed()
   for _, name in ipairs(opt.yields_to) do
@@ -17,9 +16,6 @@ end
 if opt.only_ask then return is_needed() and 'needed' or 'free' end
 
 if opt.has_done then
-  local job = read_job(opt.ref)
-  local names = not job.dropped and store_records(opt.ref, 2)
-  if names and job.flow then list_records(tenant_of(opt.ref) .. ':' .. job.flow, names) end
   redis.call('RPUSH', REPLIES, '')
   renew()
   -- Its worker chooses what the slot does next. If that is to help again, it gets a part whatever waits.

@@ -10,12 +10,6 @@ local function store_records(ref, first)
   return names
 end
 
--- For the records of a job that may never end.
-local function list_records(flow, names)
-  redis.call('APPEND', tenant_key(flow, 'instances'), ' ' .. table.concat(names, ' '))
-  redis.call('EXPIRE', tenant_key(flow, 'instances'), setting('cache_ttl_seconds'))
-end
-
 -- `used` names the records of one assembly, with spaces between. Those that only the flow's earlier
 -- assemblies used are deleted, unless this one is of an old revision. A copy of the flow makes them again.
 local function replace_records(flow, used, is_latest)
