@@ -138,23 +138,21 @@ def _read_zip(origin: str, stream: IO[bytes], settings: Settings, exclude: Exclu
 
 def _split(origin: str, data: bytes, settings: Settings) -> Iterator[FlowFile]:
     try:
-        whole, may_be_rounded = reading.load(data, settings)
-        documents = reading.split(whole)
+        documents = reading.split(reading.load(data, settings))
     except FlowError:
-        # Passed on as it is, so that it gets its job and its event like any other rejection.
-        documents, may_be_rounded = [None], False
+        documents = [None]  # Passed on as it is, so that it gets its job and its event like any other rejection.
     text = FileText(data, len(documents))
     for number, document in enumerate(documents, 1):
         inside, own = (origin, data) if len(documents) == 1 else (f"{origin}#{number}", text.of_flow(number))
         locator = partial(text.position, flow_number=number)
         flow_id = found if isinstance(found := reading.at(document, "id"), str) else None
-        canonical = _canonical(document, own if may_be_rounded else b"", settings)
+        canonical = _canonical(document, own, settings)
         yield FlowFile(inside, _name(document), own, canonical=canonical, locator=locator, id=flow_id, number=number)
 
 
-def _canonical(document: Any, doubtful: bytes, settings: Settings) -> CanonicalFlow | None:
+def _canonical(document: Any, data: bytes, settings: Settings) -> CanonicalFlow | None:
     with suppress(FlowError):
-        reading.refuse_long_integers(doubtful)
+        reading.refuse_long_integers(data)
         return canonicalize_saved(reading.read_document(document, settings), settings)
     return None
 

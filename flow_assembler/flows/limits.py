@@ -26,7 +26,8 @@ _ORJSON_DEPTH = 254
 _FLOW_DEPTH = 2
 _SMALLEST_COMPONENT_BYTES = 2000  # Less JSON than this many components make is quickly parsed and then counted.
 _CHUNK = 256 * 1024
-_ALL_BUT_MARKS_AND_QUOTES = bytes(set(range(256)) - set(b',[{"'))
+_ALL_BUT_MARKS = bytes(set(range(256)) - set(b",[{"))
+_ALL_BUT_MARKS_AND_QUOTES = _ALL_BUT_MARKS.replace(b'"', b"")
 # Keys that tell which parts the many values belong to. Each stands once or twice in such a part.
 _TELLING_KEYS = {"max_vertices": b'"template"', "max_edges": b'"targetHandle"'}
 
@@ -41,14 +42,12 @@ def enforce(setting: str, amount: int, settings: Settings) -> None:
         raise exceeded(setting, settings)
 
 
-def enforce_before_parsing(data: bytes, marks: int, settings: Settings) -> None:
-    """`marks` counts its commas and opening brackets, in strings too."""
+def enforce_before_parsing(data: bytes, settings: Settings) -> None:
     # The editor gives each component this type. With one list of edges, all of them are one flow's.
     could_be_too_many = len(data) > settings.max_vertices * _SMALLEST_COMPONENT_BYTES
     if could_be_too_many and data.count(b'"genericNode"') > settings.max_vertices and data.count(b'"edges"') == 1:
         raise exceeded("max_vertices", settings)
-    if marks > settings.max_json_values:
-        enforce_json_values(data, settings)
+    enforce_json_values(data, settings)
 
 
 def enforce_json_values(data: bytes, settings: Settings) -> None:
@@ -56,7 +55,9 @@ def enforce_json_values(data: bytes, settings: Settings) -> None:
 
     Each value but the first follows a comma or an opening bracket, so those marks are counted.
     """
-    if any(so_far > settings.max_json_values for so_far in accumulate(_marks_outside_strings(data))):
+    most = settings.max_json_values
+    could_be_too_many = len(data) > most and len(data.translate(None, _ALL_BUT_MARKS)) > most
+    if could_be_too_many and any(so_far > most for so_far in accumulate(_marks_outside_strings(data))):
         for setting, key in _TELLING_KEYS.items():
             if data.count(key) > 2 * getattr(settings, setting):
                 raise exceeded(setting, settings)

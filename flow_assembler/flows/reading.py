@@ -16,10 +16,9 @@ from flow_assembler.settings import Settings
 
 Flow = bytes | str | Json
 
-# One quick pass leaves a skeleton, which nearly always rules out both too many values and too long an integer.
-_ALL_BUT_SKELETON = bytes(set(range(256)) - set(b'0123456789,[{:".'))
-_ALIKE = bytes.maketrans(b"123456789[{", b"000000000,,")
-_LONG_INTEGERS = (b"," + b"0" * 19, b":" + b"0" * 19)
+# Turns digits into 0, and whatever may stand around a number into a colon.
+_NUMBER_SHAPES = bytes.maketrans(b"123456789,[]}- \t\r\n", b"000000000:::::::::")
+_LONG_SHAPE_START = b":" + b"0" * 19
 _STRING_OR_LONG_INTEGER = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(?<![\d.eE+-])(-?\d{19,}+)(?![.eE])')
 
 
@@ -52,19 +51,17 @@ def _serialize(flow: Any, settings: Settings) -> bytes:
 
 
 def parse(data: bytes, settings: Settings) -> Any:
-    document, may_be_rounded = load(data, settings)
-    if may_be_rounded:
-        refuse_long_integers(data)
+    document = load(data, settings)
+    refuse_long_integers(data)
     return document
 
 
-def load(data: bytes, settings: Settings) -> tuple[Any, bool]:
-    """With whether it may have rounded an integer, in which case its user has to `refuse_long_integers`."""
+def load(data: bytes, settings: Settings) -> Any:
+    """Rounds an integer beyond 64 bits, so whoever goes on to use a flow has to `refuse_long_integers`."""
     data = _as_utf8(data)
-    skeleton = data.translate(_ALIKE, _ALL_BUT_SKELETON)
-    limits.enforce_before_parsing(data, skeleton.count(b","), settings)
+    limits.enforce_before_parsing(data, settings)
     try:
-        return orjson.loads(data), any(shape in skeleton for shape in _LONG_INTEGERS)
+        return orjson.loads(data)
     except orjson.JSONDecodeError as error:  # Its one exception; only the message tells the causes apart.
         if "depth" in error.msg or "recursion" in error.msg:
             raise limits.too_deep(settings) from None
@@ -75,6 +72,8 @@ def load(data: bytes, settings: Settings) -> tuple[Any, bool]:
 def refuse_long_integers(data: bytes) -> None:
     """orjson reads one beyond 64 bits as a float, so two flows would share a hash."""
     data = _as_utf8(data)
+    if _LONG_SHAPE_START not in data.translate(_NUMBER_SHAPES):  # Many times quicker than the exact search.
+        return
     for match in _STRING_OR_LONG_INTEGER.finditer(data):
         if match[1] and not -(2**63) <= int(match[1][:22]) < 2**64:
             hint = "Put the number in quotes: a number field converts text exactly."
