@@ -5,7 +5,7 @@ A record is made from those bytes and nothing else, so it holds for any flow tha
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -109,9 +109,7 @@ class Units:
 
     def whole(self, vertex_ids: Iterable[str]) -> Part:
         """For the records of these vertices. The others are there for constructors to look at."""
-        return self._part(list(self._data), self._edges)._replace(
-            digests={key: self.digests[key] for key in vertex_ids}
-        )
+        return self._part(self._data, self._edges, vertex_ids)
 
     def cut(self, vertex_ids: Sequence[str], size: int) -> Iterator[Part]:
         """Each part has so many of these vertices, and their edges in the flow's order."""
@@ -121,12 +119,13 @@ class Units:
             for number in {number_of.get(edge["source"]), number_of.get(edge["target"])}:
                 edges[number].append(edge)
         for start in range(0, len(vertex_ids), size):
-            yield self._part(vertex_ids[start : start + size], edges[start // size])
+            own = vertex_ids[start : start + size]
+            yield self._part(own, edges[start // size], own)
 
-    def _part(self, vertex_ids: Sequence[str], edges: list[Json]) -> Part:
+    def _part(self, vertex_ids: Collection[str], edges: list[Json], wanted: Iterable[str]) -> Part:
         data = orjson.dumps([[orjson.Fragment(self._data[key]) for key in vertex_ids], edges])
         sources = dict(source for key in vertex_ids for source in self._sources[key])
-        return Part({key: self.digests[key] for key in vertex_ids}, sources, data)
+        return Part({key: self.digests[key] for key in wanted}, sources, data)
 
 
 def _write(written: CanonicalNode, vertex: VertexDraft, context: Context) -> bytes:
