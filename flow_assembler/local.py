@@ -25,10 +25,10 @@ class LocalChildren(ExitStack):
         self._fork_server = self.enter_context(ForkServer(settings.model_copy(update={"precompile": False})))
         self._preloads = Preloads(self._fork_server.address, settings, has_tenants=False)
 
-    def start(self) -> None:
+    def start(self, *, for_many_flows: bool = False) -> None:
         """Call it before several threads use their children."""
         if not self._fork_server.was_started:
-            self._fork_server.start()
+            self._fork_server.start(for_many_flows=for_many_flows)
             load_catalog(self._settings).is_trusted("")  # Reads the bundles meanwhile.
         self._fork_server.ensure_ready()
 

@@ -57,7 +57,7 @@ class ForkServer:
     def is_alive(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
-    def start(self) -> None:
+    def start(self, *, for_many_flows: bool = False) -> None:
         """Returns at once. Whoever connects is served as soon as lfx is loaded."""
         self._is_ready = False
         environment = child_variables.for_children(self._settings) | _ONE_THREAD | _MAY_FORK
@@ -84,7 +84,7 @@ class ForkServer:
             )
         assert self._process.stdin
         settings = self._settings.model_dump(mode="json", include=_CHILD_SETTINGS)
-        self._process.stdin.write(to_json([settings, held_back]) + b"\n")
+        self._process.stdin.write(to_json([settings, held_back, for_many_flows or self._settings.precompile]) + b"\n")
 
     def ensure_ready(self) -> None:
         if not self.was_started:

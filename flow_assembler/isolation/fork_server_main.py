@@ -52,10 +52,11 @@ class _Trial(NamedTuple):
 
 
 class _Server:
-    def __init__(self, address: Path, listener: socket.socket, settings: Settings, held_back: list[str]) -> None:
-        self._address, self._listener = address, listener
+    def __init__(self, address: Path, listener: socket.socket, orders: bytes) -> None:
+        given, held_back, for_many_flows = orjson.loads(orders)
+        self._address, self._listener, settings = address, listener, Settings.model_validate(given)
         listener.setblocking(False)  # For a moment, a successor listens too.
-        self._preloader = Preloader(settings)
+        self._preloader = Preloader(settings, for_many_flows=for_many_flows)
         self._child = child.Child(settings, held_back, self._preloader.shipped)
         if fault := self._child.try_confinement():
             sys.exit(f"Component code cannot be confined. {fault} {env_name('sandbox')}=off runs it unconfined.")
@@ -224,8 +225,7 @@ def main(address: Path, listener_fd: int) -> None:
     # A service manager signals every process at once, and running jobs are to finish.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     os.environ["USER_AGENT"] = "langflow"  # An import of lfx's sets it, for which a successor would give up.
-    given, held_back = orjson.loads(sys.stdin.buffer.readline())
-    server = _Server(address, socket.socket(fileno=listener_fd), Settings.model_validate(given), held_back)
+    server = _Server(address, socket.socket(fileno=listener_fd), sys.stdin.buffer.readline())
     with suppress(BrokenPipeError):  # The owner is gone already.
         os.write(1, READY)
     for stream in (1, 2):  # Nobody reads them from here on.

@@ -76,7 +76,7 @@ class Isolator:
             stands = not any(each.stops_others for each in constructions.values())
             sound = {key: each for key, each in constructions.items() if stands and not each.is_faulty}
             again = self._ask(request, [key for key in vertex_ids if key not in sound], clock)
-            self._confirmed[_digest(trial, again)] = True
+            self._confirmed.update(dict.fromkeys(_faults(trial, again), True))
             constructions = sound | again
         self._tenants.add(tenant)
         if custom:
@@ -86,11 +86,11 @@ class Isolator:
         return constructions
 
     def _is_in_doubt(self, trial: Trial, constructions: Mapping[str, Construction]) -> bool:
-        """Not if these vertices alone have failed just so in a fresh child, as when a broken flow is saved again."""
-        faulty = {key: each for key, each in constructions.items() if each.is_faulty}
+        """Not if a fresh child has confirmed these faults, as when a broken flow is saved again."""
         if any(each.stops_others for each in constructions.values()):
-            return bool(faulty) and not _timed_out(constructions)
-        return bool(faulty) and _digest(trial, faulty) not in self._confirmed
+            codes = {draft.code for each in constructions.values() for draft in each.diagnostics}
+            return any(each.is_faulty for each in constructions.values()) and "component-timeout" not in codes
+        return not all(map(self._confirmed.get, _faults(trial, constructions)))
 
     def warm_up(self) -> None:
         with suppress(ChildGoneError):
@@ -140,20 +140,10 @@ class Isolator:
             self._on_restart(cause)
 
 
-def _digest(trial: Trial, constructions: Mapping[str, Construction]) -> bytes:
-    """What running code has raised may be due to its values. A missing module or bad syntax is the source's."""
-    shown = []
-    for key, each in constructions.items():
-        wanted = trial.wanted[key]
-        shown.append(
-            [wanted.digest if any(draft.may_pass for draft in each.diagnostics) else wanted.source_sha256, each]
-        )
-    return hashlib.sha256(to_json(shown)).digest()
-
-
-def _timed_out(constructions: Mapping[str, Construction]) -> bool:
-    return any(
-        draft.code == "component-timeout"
-        for construction in constructions.values()
-        for draft in construction.diagnostics
-    )
+def _faults(trial: Trial, constructions: Mapping[str, Construction]) -> list[bytes]:
+    """A missing module or bad syntax is the source's. What code has raised may be due to any of these vertices."""
+    faulty = [(trial.wanted[key], each) for key, each in constructions.items() if each.is_faulty]
+    shown: list[object] = [(wanted.source_sha256, each) for wanted, each in faulty]
+    if any(draft.may_pass for _, each in faulty for draft in each.diagnostics):
+        shown.append([(wanted.digest, each) for wanted, each in faulty])
+    return [hashlib.sha256(to_json(each)).digest() for each in shown]

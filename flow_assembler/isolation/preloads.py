@@ -31,16 +31,17 @@ class Preloads:
         self._wish, self._asked_at, self._pause_seconds = Preload([], []), 0.0, 0 if has_tenants else 2
 
     def after_constructing(self, trial: Trial, vertex_ids: Iterable[str]) -> None:
-        """A source is compiled when it comes a second time. One that fails has still imported much."""
+        """A source or a module is loaded when it comes a second time. One that fails has still imported much."""
         types = {trial.wanted[key].source_sha256: trial.wanted[key].type for key in vertex_ids}
         with self._lock:
             self._flows += 1
             sources = {sha256: text for each in types.items() for sha256, text in self._preloadable(trial, *each)}
-            for sha256 in sources:
-                self._seen[sha256] = self._seen.get(sha256, 0) + 1
+            new = (trial.sources[sha256] for sha256 in types if self._seen.get(sha256, 0) < 2)
+            modules = dict.fromkeys(module for text in new for module in _IMPORTED.findall(text))
+            for name in (*sources, *modules):
+                self._seen[name] = self._seen.get(name, 0) + 1
             texts = [text for sha256, text in sources.items() if self._seen.get(sha256) == 2]
-            new = [trial.sources[sha256] for sha256 in types if self._seen.get(sha256, 0) <= 2]
-            self._ask(texts, [module for text in new for module in _IMPORTED.findall(text)])
+            self._ask(texts, [module for module in modules if self._seen.get(module, 0) > 1])
 
     def after_running(self, modules: list[str]) -> None:
         with self._lock:

@@ -71,6 +71,13 @@ def test_a_fault_that_a_fresh_child_has_confirmed_costs_no_other(slot):
     assert slot.replaced == ["confirm"]
 
 
+def test_a_missing_module_is_confirmed_once_whatever_else_fails_beside_it(slot):
+    slot.run("pass")
+    lacking = [node(f"Lacks-{n}", code=running(f"import absent_{n}")) for n in range(2)]
+    assert [len(codes(slot.assemble(flow(each)))) for each in (lacking, lacking[:1], lacking[1:])] == [2, 1, 1]
+    assert slot.replaced == ["confirm"]
+
+
 def test_a_fault_that_needs_its_neighbours_leftover_is_not_taken_for_confirmed(slot):
     leaves, fails = running(unnoticed("textwrap", "fill", None)), running("import textwrap; textwrap.fill('')")
     assert codes(slot.assemble(flow([node("Leaves-1", code=leaves), node("Fails-1", code=fails)]))) == [

@@ -380,6 +380,14 @@ def test_the_installed_source_is_shared_in_place_of_an_edited_one(confined, monk
     assert shared == [installed]
 
 
+def test_a_module_is_shared_once_a_second_flow_imports_it(confined, monkeypatch):
+    shared = []
+    monkeypatch.setattr("flow_assembler.isolation.preloads.ask_to_preload", lambda _, wish: shared.extend(wish.modules))
+    for modules in ("wave", "colorsys", "wave as sound"):
+        confined.assemble(flow([node("Mine-1", code=f"import {modules}\n{running('pass')}")]))
+    assert ("wave" in shared, "colorsys" in shared) == (True, False)
+
+
 def test_the_settings_are_part_of_the_environment(monkeypatch):
     monkeypatch.setattr("flow_assembler.catalog.environment._importable_names", list)  # It takes half a second.
     variants = [{}, {"sandbox": "off"}, {"sandbox_readable": ["/a"]}, {"child_disk_bytes": 1}]

@@ -18,12 +18,15 @@ from flow_assembler.settings import Settings, env_name
 _RUNTIME_PACKAGES = ("lfx.", "langflow.", "langchain.", "langchain_core.", "langchain_classic.")
 # What lfx and its components import only when they run.
 _RUN_PACKAGES = ("langchain_", "langgraph.", "trustcall", "openai.", "anthropic.", "tabulate", "markitdown", "lxml.")
-# What most flows import: chat, prompts, models and agents.
-_COMMON_MODULES = ("lfx.base.io.chat", "lfx.base.models.unified_models", "lfx.components.models_and_agents.agent")
+# What most flows import: chat, prompts, models and agents, and OpenAI's client.
+_COMMON_MODULES = [
+    *("lfx.base.io.chat", "lfx.base.models.unified_models", "lfx.components.models_and_agents.agent"),
+    *("langchain_openai", "openai.resources"),
+]
 
 
 class Preloader:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, for_many_flows: bool) -> None:
         self._catalog = load_catalog(settings)
         self._trusted_imports: set[str] = set()
         self._makes_dry_runs = settings.sandbox == "on"
@@ -37,11 +40,9 @@ class Preloader:
             for source in self._catalog.shipped:
                 self._trusted_imports |= {statement.module for statement in compile_source(source).imports}
             self.shipped = frozenset(source.sha256 for source in self._catalog.shipped)
-            for module in _COMMON_MODULES:
-                import_module(module)
         construct_sample()
-        if settings.precompile and self._makes_dry_runs:
-            run_sample()
+        if for_many_flows:
+            self.import_modules(_COMMON_MODULES)
 
     def precompile(self, texts: list[str]) -> None:
         """Compiles sources that a child has loaded, so that the work outlives that child."""

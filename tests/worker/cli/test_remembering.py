@@ -28,9 +28,9 @@ def command(tmp_path):
 
 @pytest.fixture
 def starts(monkeypatch):
-    """One for each time that a command starts the process which imports lfx."""
+    """For each time that a command starts the process which imports lfx, whether that imports ahead."""
     started, start = [], ForkServer.start
-    monkeypatch.setattr(ForkServer, "start", lambda self: (started.append(1), start(self)))
+    monkeypatch.setattr(ForkServer, "start", lambda self, **how: (started.extend(how.values()), start(self, **how)))
     return started
 
 
@@ -42,7 +42,7 @@ def test_unchanged_flows_get_the_same_output_in_their_order_with_no_lfx_and_no_s
         write(tmp_path / f"{number}.json", saved)
     first = lines(command("check", "--json", "."))
     assert [each["origin"] for each in first] == [f"{number}.json" for number in range(5)]
-    assert (lines(command("check", "--json", ".")), starts) == ([each | {"cached": True} for each in first], [1])
+    assert (lines(command("check", "--json", ".")), starts) == ([each | {"cached": True} for each in first], [False])
     kept = str([frames.unpack(path.read_bytes()) for path in (tmp_path / ".kept").iterdir()])
     assert ("undefined-name" in kept, "sk-kept" in kept, "hunter2" in kept) == (True, False, False)
 
@@ -50,6 +50,14 @@ def test_unchanged_flows_get_the_same_output_in_their_order_with_no_lfx_and_no_s
     write(tmp_path / "4.json", chain(3) | {"name": "Renamed"})
     third = lines(command("check", "--json", "."))
     assert ([each["cached"] for each in third], third[4]["name"]) == ([False, True, True, True, True], "Renamed")
+
+
+def test_only_a_command_with_many_flows_to_assemble_imports_ahead(tmp_path, command, starts):
+    for number in range(20):
+        write(tmp_path / f"{number:02}.json", flow([node(f"A-{number}")]))
+    command("check", "--no-dry-run", ".")
+    write(tmp_path / "19.json", chain(2))
+    assert (command("check", "--no-dry-run", ".").returncode, starts) == (0, [True, False])
 
 
 def test_what_changes_a_verdict_is_a_miss(tmp_path, command):
@@ -73,7 +81,7 @@ def test_a_rejection_for_a_variable_that_is_not_set_ends_when_it_is(tmp_path, co
 
 def test_fix_remembers_that_it_has_nothing_to_do(tmp_path, command, starts):
     write(tmp_path / "a.json", chain(1))
-    assert (command("fix", "--json", ".").stdout, starts) == (command("fix", "--json", ".").stdout, [1])
+    assert (command("fix", "--json", ".").stdout, starts) == (command("fix", "--json", ".").stdout, [False])
 
 
 def test_a_module_in_a_working_folder_is_looked_at_each_time(tmp_path, command, monkeypatch):

@@ -7,8 +7,9 @@ turns for the rest, since neither Python's parser nor our caches may be used by 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from flow_assembler.assembly import Children
@@ -20,16 +21,18 @@ T = TypeVar("T")
 
 _MOST_THREADS = 16  # More would only wait for their turn.
 _MOST_AHEAD, _MOST_BYTES_AHEAD = 64, 128 * MIB
+_MANY_FLOWS = 6  # For fewer, it does not pay to import ahead what most flows do.
 
 
 def on_every_core(
-    work: Callable[[FlowFile, Children], T], files: Iterable[FlowFile], local: LocalChildren
+    work: Callable[[FlowFile, Children], T], files: Iterator[FlowFile], local: LocalChildren
 ) -> Generator[tuple[FlowFile, T], None, None]:
-    turn, idle = threading.Lock(), list[Children]()
+    turn, idle, first = threading.Lock(), list[Children](), list(islice(files, _MANY_FLOWS))
+    has_ended_one = threading.Event()  # Before any child has started, that means that verdicts are remembered.
 
     def out_of_turn(ask: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def wait_for_the_answer(question: Any) -> Any:
-            local.start()
+            local.start(for_many_flows=len(first) == _MANY_FLOWS and not has_ended_one.is_set())
             turn.release()
             try:
                 return ask(question)
@@ -45,11 +48,12 @@ def on_every_core(
                 return file, work(file, children)
             finally:
                 idle.append(children)
+                has_ended_one.set()
 
     threads = ThreadPoolExecutor(min(_cores(), _MOST_THREADS))
     ahead: deque[tuple[Future[tuple[FlowFile, T]], int]] = deque()
     try:
-        for file in files:
+        for file in chain(first, files):
             ahead.append((threads.submit(work_on, file), len(file.data)))
             while ahead and (
                 ahead[0][0].done() or len(ahead) > _MOST_AHEAD or sum(size for _, size in ahead) > _MOST_BYTES_AHEAD
