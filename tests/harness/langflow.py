@@ -113,7 +113,7 @@ class Langflow(LocalProcess):
             self.execute(f"import sys\n{kept}.undo()")
 
     def fetches_of(self, flow_id):
-        return self.logs().count(f"GET /api/v1/flows/{flow_id}")
+        return self.logs().count(f"GET /api/v1/flows/{flow_id} ")
 
 
 class User:
@@ -141,8 +141,8 @@ class User:
 
     def create(self, saved):
         flow_id = self.call("POST", "flows/", saved)["id"]
-        if RELEASE < (1, 13):  # It may answer before it has committed.
-            eventually(lambda: self.http.get(f"flows/{flow_id}").is_success)
+        if RELEASE < (1, 13):  # It may answer before it has committed. The query keeps this out of `fetches_of`.
+            eventually(lambda: self.http.get(f"flows/{flow_id}?committed").is_success)
         return flow_id
 
     def save(self, flow_id, saved):

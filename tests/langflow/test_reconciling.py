@@ -47,7 +47,9 @@ def behind_its_back(langflow, statement, flow_id):
 
 
 def test_a_pass_touches_only_what_has_changed(langflow, langflow_redis, author, latest, reconcile):
+    reconcile()  # A pass that is under way could come to a new flow before its save is submitted.
     unchanged, changed, gone = (author.create(chain(1, uuid.uuid4().hex)) for _ in range(3))
+    author.verdict(unchanged)
     foreign = ended(langflow_redis.client(), chain(), author.id, flow_id=str(uuid.uuid4()))
     reconcile()
     before = {event.job_id for event in langflow_redis.events()}
